@@ -770,7 +770,7 @@ func (x *DetailsFetched) GetProblem() string {
 	return ""
 }
 
-// A piece of the reply being written. Deltas are dropped when the attempt ends;
+// A piece of the reply being written. The last 10,000 are kept until the attempt ends;
 // `TurnEnded.reply` has the whole text.
 type TextDelta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`

@@ -153,7 +153,8 @@ type Work struct {
 	LeaseDuration *durationpb.Duration `protobuf:"bytes,2,opt,name=lease_duration,json=leaseDuration,proto3" json:"lease_duration,omitempty"`
 	// What it is.
 	Kind WorkKind `protobuf:"varint,3,opt,name=kind,proto3,enum=incidentmesh.session.v1.WorkKind" json:"kind,omitempty"`
-	// Its session. A turn sees the incident as it was at the first attempt.
+	// Its session. A turn sees the incident as it was at the first attempt. For a
+	// delivery the alerts and last turn are left out.
 	Session *Session `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
 	// Its input, the same on every attempt. A turn has its own messages and those
 	// recorded since the turn before, a job one message, a delivery a turn's end.

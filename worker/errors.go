@@ -1,0 +1,29 @@
+package worker
+
+import (
+	"errors"
+	"time"
+)
+
+// ErrLeaseLost means that another worker may have the work now. It is what a
+// write returns then, and the cause with which the handler's context ends.
+var ErrLeaseLost = errors.New("the lease on this work was lost")
+
+// Permanent marks an error that another try cannot mend. A turn then ends as
+// failed; a job or delivery becomes a dead letter.
+func Permanent(err error) error { return permanentError{err} }
+
+// Hold has the work tried again after the wait, and counts no failure. It is
+// for a known cause that will pass, such as a rate limit.
+func Hold(wait time.Duration, err error) error { return holdError{err, wait} }
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+type holdError struct {
+	error
+	wait time.Duration
+}
+
+func (e holdError) Unwrap() error { return e.error }

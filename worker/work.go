@@ -1,0 +1,101 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+)
+
+// Work is one attempt at a turn, job or delivery. Its writes wait out an outage
+// of the mesh, and return [ErrLeaseLost] once the work is no longer theirs. Use
+// it only until the handler returns.
+type Work struct {
+	*sessionv1.Work
+
+	worker  *worker
+	writing context.Context
+	trace   *sessionv1.TraceContext
+	lease   *lease
+
+	// mu keeps writes in the order of their numbers, and guards what follows.
+	mu       sync.Mutex
+	number   int64
+	unsent   string
+	finished bool
+}
+
+// ID is random and the same on every attempt, so it can serve as an idempotency key.
+func (w *Work) ID() string { return w.GetLease().GetWorkId() }
+
+// Append adds events, such as tool calls and their results, to the session's log.
+func (w *Work) Append(ctx context.Context, events ...*sessionv1.Event) error {
+	return w.Report(ctx, &sessionv1.Progress{Events: events})
+}
+
+// SaveCheckpoint stores what a later attempt needs to carry on. Nil clears it.
+func (w *Work) SaveCheckpoint(ctx context.Context, checkpoint []byte) error {
+	return w.Report(ctx, &sessionv1.Progress{Checkpoint: append([]byte{}, checkpoint...)})
+}
+
+// Stream shows watchers a piece of the reply. A last, unfinished word waits for
+// the next piece, so that no secret gets past masking by being split.
+func (w *Work) Stream(ctx context.Context, piece string) error {
+	const longestWord = 4096
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	pending := w.unsent + piece
+	whole := strings.TrimRightFunc(pending, func(r rune) bool { return r > ' ' && r <= '~' })
+	if len(pending)-len(whole) > longestWord {
+		whole = pending
+	}
+	if w.unsent = pending[len(whole):]; whole == "" {
+		return nil
+	}
+	delta := &sessionv1.Event{Kind: &sessionv1.Event_TextDelta{TextDelta: &sessionv1.TextDelta{Text: whole}}}
+	return w.reportLocked(ctx, &sessionv1.Progress{Events: []*sessionv1.Event{delta}})
+}
+
+// Report stores any kind of progress in one write, and renews the lease. It
+// fills in the lease and the number.
+func (w *Work) Report(ctx context.Context, progress *sessionv1.Progress) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.reportLocked(ctx, progress)
+}
+
+func (w *Work) reportLocked(ctx context.Context, progress *sessionv1.Progress) error {
+	w.number++
+	progress.Lease, progress.Number = w.GetLease(), w.number
+	asked := time.Now()
+	err := write(ctx, w.worker.appends, progress)
+	if err == nil {
+		w.worker.leases.renewed(w.lease, asked)
+	} else if errors.Is(err, ErrLeaseLost) {
+		w.lease.lose()
+	}
+	return err
+}
+
+// Reply ends a turn as completed, with Markdown for the person on call.
+func (w *Work) Reply(markdown string) error {
+	return w.Finish(&sessionv1.Done{Turn: &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_COMPLETED, Reply: markdown}})
+}
+
+// Finish ends the work with a result. It takes no context, because a result is
+// worth storing even while the worker shuts down.
+func (w *Work) Finish(done *sessionv1.Done) error {
+	return w.finish(&sessionv1.Result{Kind: &sessionv1.Result_Done{Done: done}})
+}
+
+func (w *Work) finish(result *sessionv1.Result) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	result.Lease, result.Trace = w.GetLease(), w.trace
+	err := write(w.writing, w.worker.finishes, result)
+	w.finished = err == nil || errors.Is(err, ErrLeaseLost)
+	return err
+}
