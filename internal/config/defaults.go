@@ -1,0 +1,58 @@
+package config
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
+)
+
+func (f *File) fillDefaults() {
+	f.Retention = cmp.Or(f.GetRetention(), durationpb.New(30*24*time.Hour))
+	if names := f.AgentNames(); len(names) == 1 {
+		f.DefaultAgent = cmp.Or(f.GetDefaultAgent(), names[0])
+	}
+	for _, agent := range f.GetAgents() {
+		agent.Limits = cmp.Or(agent.GetLimits(), &configv1.Limits{})
+		agent.Limits.Concurrency = cmp.Or(agent.GetLimits().GetConcurrency(), 32)
+		agent.Limits.TurnTimeout = cmp.Or(agent.GetLimits().GetTurnTimeout(), durationpb.New(30*time.Minute))
+		if a2a := agent.GetA2A(); a2a != nil && len(a2a.GetPoll()) == 0 {
+			for _, seconds := range []time.Duration{1, 2, 4, 5} {
+				a2a.Poll = append(a2a.Poll, durationpb.New(seconds*time.Second))
+			}
+		}
+		fillChannelDefaults(agent.GetChannels())
+		for _, sink := range agent.GetNotify() {
+			if slack := sink.GetSlack(); slack != nil {
+				slack.Token = cmp.Or(slack.GetToken(), named("SLACK_TOKEN"))
+				slack.ApiBaseUrl = cmp.Or(slack.GetApiBaseUrl(), "https://slack.com/api")
+			}
+		}
+	}
+}
+
+func fillChannelDefaults(channels *configv1.Channels) {
+	if pd := channels.GetPagerduty(); pd != nil {
+		pd.WebhookSecret = cmp.Or(pd.GetWebhookSecret(), named(PagerDutyWebhookSecret))
+		pd.From = cmp.Or(pd.GetFrom(), named("PAGERDUTY_FROM_EMAIL"))
+		pd.MaxNoteLength = cmp.Or(pd.GetMaxNoteLength(), 25_000)
+		if app := pd.GetClientCredentials(); app != nil {
+			app.TokenUrl = cmp.Or(app.GetTokenUrl(), "https://identity.pagerduty.com/oauth/token")
+		} else {
+			pd.Token = cmp.Or(pd.GetToken(), named(PagerDutyToken))
+		}
+	}
+	if alertmanager := channels.GetAlertmanager(); alertmanager != nil {
+		alertmanager.Token = cmp.Or(alertmanager.GetToken(), named("ALERTMANAGER_TOKEN"))
+	}
+	if grafana := channels.GetGrafana(); grafana != nil {
+		grafana.SignatureHeader = cmp.Or(grafana.GetSignatureHeader(), "X-Grafana-Alerting-Signature")
+		if grafana.GetAuth() == nil {
+			grafana.Auth = &configv1.Grafana_WebhookSecret{WebhookSecret: named("GRAFANA_WEBHOOK_SECRET")}
+		}
+	}
+}
+
+func named(secret string) *configv1.Secret { return &configv1.Secret{Secret: secret} }

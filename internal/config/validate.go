@@ -1,0 +1,89 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
+)
+
+// validate checks what the rules in the proto cannot, or could only word badly.
+func (f *File) validate() error {
+	if len(f.GetAgents()) == 0 {
+		return f.At("agents").Errorf("name at least one agent")
+	}
+	problems := []error{optionalURL(f.At("public_url"), f.GetPublicUrl())}
+	if f.GetAgents()[f.GetDefaultAgent()] == nil {
+		problems = append(problems, f.At("default_agent").Errorf("set it to one of: %s", strings.Join(f.AgentNames(), ", ")))
+	}
+	for _, name := range f.AgentNames() {
+		agent, at := f.GetAgents()[name], f.At("agents", name)
+		problems = append(problems,
+			validateKind(at, agent),
+			validatePagerDuty(at.At("channels", PagerDuty), agent.GetChannels().GetPagerduty()),
+			validateSinks(at.At("notify"), agent.GetNotify()))
+	}
+	return errors.Join(problems...)
+}
+
+func validateKind(at Place, agent *configv1.Agent) error {
+	if agent.GetKind() == nil {
+		return at.Errorf("say what runs it: one of `a2a: {url: ...}`, `brief: {}` or `worker: {}`")
+	}
+	if a2a := agent.GetA2A(); a2a != nil {
+		return errors.Join(requireURL(at.At("a2a", "url"), a2a.GetUrl()), optionalURL(at.At("a2a", "endpoint"), a2a.GetEndpoint()))
+	}
+	return nil
+}
+
+func validatePagerDuty(at Place, pd *configv1.PagerDuty) error {
+	if pd.GetToken() != nil && pd.GetClientCredentials() != nil {
+		return at.At("token").Errorf("use either token or client_credentials")
+	}
+	return errors.Join(
+		optionalURL(at.At("api_base_url"), pd.GetApiBaseUrl()),
+		optionalURL(at.At("client_credentials", "token_url"), pd.GetClientCredentials().GetTokenUrl()))
+}
+
+func validateSinks(at Place, sinks []*configv1.Sink) error {
+	var problems []error
+	queues := map[string]bool{}
+	for i, sink := range sinks {
+		if queues[SinkQueue(sink)] {
+			problems = append(problems, at.Index(i).Errorf("this sink is listed twice; remove one"))
+		}
+		queues[SinkQueue(sink)] = true
+		if webhook := sink.GetWebhook(); webhook != nil {
+			problems = append(problems, requireURL(at.Index(i).At("webhook", "url"), webhook.GetUrl()))
+		}
+		problems = append(problems, optionalURL(at.Index(i).At("slack", "api_base_url"), sink.GetSlack().GetApiBaseUrl()))
+	}
+	return errors.Join(problems...)
+}
+
+func optionalURL(at Place, raw string) error {
+	if raw == "" {
+		return nil
+	}
+	return requireURL(at, raw)
+}
+
+func requireURL(at Place, raw string) error {
+	if err := CheckURL(raw); err != nil {
+		return at.Errorf("%w", err)
+	}
+	return nil
+}
+
+// CheckURL accepts an absolute HTTP address that holds no credential.
+func CheckURL(raw string) error {
+	u, err := url.Parse(raw)
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("must be a URL that starts with https:// or http://")
+	}
+	if u.User != nil {
+		return errors.New("must not contain a user or password; name a secret instead")
+	}
+	return nil
+}

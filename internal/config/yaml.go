@@ -1,0 +1,91 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"buf.build/go/protovalidate"
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
+)
+
+// Place is a key of the config, by which a problem finds its line.
+type Place struct {
+	file *File
+	keys []string
+}
+
+// At returns the place that the keys lead to from the top of the file.
+func (f *File) At(keys ...string) Place { return Place{file: f, keys: keys} }
+
+// At returns a place below p.
+func (p Place) At(keys ...string) Place {
+	return Place{file: p.file, keys: slices.Concat(p.keys, keys)}
+}
+
+// Index returns an item of the list at p.
+func (p Place) Index(i int) Place { return p.At(strconv.Itoa(i)) }
+
+// Errorf reports a problem at p, or at the nearest place above it that the file has.
+func (p Place) Errorf(format string, args ...any) error {
+	line := 1
+	if len(p.file.document.Content) > 0 {
+		node := p.file.document.Content[0]
+		for _, key := range p.keys {
+			var label *yaml.Node
+			if label, node = child(node, key); node == nil {
+				break
+			}
+			line = label.Line
+		}
+	}
+	return fmt.Errorf("%s:%d: %s: %w", p.file.Path, line, strings.Join(p.keys, "."), fmt.Errorf(format, args...))
+}
+
+// child returns the node under key, and the node that marks where it starts.
+func child(node *yaml.Node, key string) (label, value *yaml.Node) {
+	for i, item := range node.Content {
+		switch {
+		case node.Kind == yaml.SequenceNode && strconv.Itoa(i) == key:
+			return item, item
+		case node.Kind == yaml.MappingNode && i%2 == 0 && item.Value == key:
+			return item, node.Content[i+1]
+		}
+	}
+	return nil, nil
+}
+
+// shorthands reads the forms that have no direct protobuf spelling.
+type shorthands struct{}
+
+func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error) {
+	switch m := message.(type) {
+	case *configv1.SelfUsers:
+		if node.Kind == yaml.SequenceNode {
+			return true, node.Decode(&m.Ids)
+		}
+	case *configv1.Secret:
+		if node.Kind == yaml.ScalarNode {
+			return true, errors.New("a secret is named, never written here: use {secret: NAME} and `incidentmesh secret set NAME`")
+		}
+	case *durationpb.Duration:
+		number, inDays := strings.CutSuffix(node.Value, "d")
+		if days, err := strconv.ParseUint(number, 10, 16); inDays && err == nil {
+			m.Seconds = int64(days) * int64(24*time.Hour/time.Second)
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// validatorFunc fits protovalidate's variadic method to protoyaml's interface.
+type validatorFunc func(proto.Message, ...protovalidate.ValidationOption) error
+
+func (validate validatorFunc) Validate(m proto.Message) error { return validate(m) }

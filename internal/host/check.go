@@ -1,0 +1,49 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/incidentmesh/incidentmesh/internal/telemetry"
+)
+
+// Severity says how much a finding matters.
+type Severity string
+
+// Only a Failure makes a check fail.
+const (
+	OK      Severity = "ok"
+	Warning Severity = "warning"
+	Failure Severity = "error"
+)
+
+// Finding is one result of a check.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// Subject is what was looked at, such as "responder/pagerduty".
+	Subject string `json:"subject"`
+	Message string `json:"message"`
+}
+
+// Findingf formats a finding of this severity.
+func (s Severity) Findingf(subject, format string, args ...any) Finding {
+	return Finding{Severity: s, Subject: subject, Message: fmt.Sprintf(format, args...)}
+}
+
+// Check builds the services as Run would, starts none, and asks each for its
+// findings. The error is what would have stopped the start.
+func Check(ctx context.Context, options Options, live bool, specs ...Spec) (findings []Finding, err error) {
+	p := &process{options: options}
+	defer func() { err = errors.Join(err, p.stop()) }()
+	if err := p.build(specs, &telemetry.Tracing{}); err != nil {
+		return nil, err
+	}
+	for _, m := range p.members {
+		for _, finding := range m.service.Check(ctx, live) {
+			finding.Message = m.env.Redactor.String(finding.Message)
+			findings = append(findings, finding)
+		}
+	}
+	return findings, nil
+}

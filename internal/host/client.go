@@ -1,0 +1,59 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net"
+	"strings"
+
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"go.opentelemetry.io/otel/propagation"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/stats"
+	"google.golang.org/grpc/test/bufconn"
+
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/secrets"
+	"github.com/incidentmesh/incidentmesh/worker"
+)
+
+// NewPipe returns a listener that only this process can reach.
+func NewPipe() *bufconn.Listener { return bufconn.Listen(256 << 10) }
+
+// DialPipe connects to the gRPC server behind a pipe.
+func (e *Env) DialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///in-process",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...)))
+}
+
+func (e *Env) dial(target string) (*grpc.ClientConn, error) {
+	options := []grpc.DialOption{grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...))}
+	if e.AllowPlaintext {
+		options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	}
+	token := func() (string, error) { return e.Secrets.Get(secrets.MeshToken) }
+	// A service has no address for a peer that it never calls.
+	return worker.DialFunc(cmp.Or(target, "passthrough:///unused"), token, options...)
+}
+
+func (e *Env) traceOptions() []otelgrpc.Option {
+	return []otelgrpc.Option{
+		otelgrpc.WithTracerProvider(e.Tracing),
+		otelgrpc.WithPropagators(propagation.TraceContext{}),
+		otelgrpc.WithFilter(belongsToOneTrace),
+	}
+}
+
+// belongsToOneTrace is false for probes, and for the calls that take batches:
+// each of their items carries its own trace.
+func belongsToOneTrace(call *stats.RPCTagInfo) bool {
+	method := call.FullMethodName
+	return method != sessionv1.SessionService_Admit_FullMethodName &&
+		!strings.HasPrefix(method, "/"+sessionv1.WorkService_ServiceDesc.ServiceName+"/") &&
+		!strings.HasPrefix(method, healthMethods)
+}

@@ -1,0 +1,126 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"buf.build/go/protovalidate"
+	validating "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/incidentmesh/incidentmesh/internal/secrets"
+)
+
+// maxRequestBytes fits a batch of large messages.
+const maxRequestBytes = 16 << 20
+
+// Guard decides whether a call to the gRPC method may go ahead.
+type Guard func(ctx context.Context, method string) error
+
+// NewServer returns a gRPC server whose calls are traced, guarded and validated,
+// and whose errors become statuses. A nil guard lets every call in.
+func (e *Env) NewServer(guard Guard) *grpc.Server {
+	if guard == nil {
+		guard = func(context.Context, string) error { return nil }
+	}
+	around := func(ctx context.Context, method string, call func() error) error {
+		err := guard(ctx, method)
+		if err == nil {
+			err = call()
+		}
+		return e.toStatus(ctx, method, err)
+	}
+	unary := func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (resp any, err error) {
+		err = around(ctx, info.FullMethod, func() error {
+			resp, err = handler(ctx, req)
+			return err
+		})
+		return resp, err
+	}
+	stream := func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+		return around(stream.Context(), info.FullMethod, func() error { return handler(server, stream) })
+	}
+	return grpc.NewServer(
+		grpc.StatsHandler(otelgrpc.NewServerHandler(e.traceOptions()...)),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
+		grpc.ChainUnaryInterceptor(unary, recovery.UnaryServerInterceptor(), validating.UnaryServerInterceptor(protovalidate.GlobalValidator)),
+		grpc.ChainStreamInterceptor(stream, recovery.StreamServerInterceptor(), validating.StreamServerInterceptor(protovalidate.GlobalValidator)),
+	)
+}
+
+// serveGRPC serves each member to the others in memory, and all of them on the
+// gRPC port.
+func (p *process) serveGRPC(ctx context.Context) error {
+	for _, m := range p.members {
+		server := m.env.NewServer(nil)
+		m.service.Register(server)
+		grpc_health_v1.RegisterHealthServer(server, healthServer{ready: m.service.Ready})
+		p.serve(server, m.pipe)
+	}
+	env := p.members[0].env
+	token, err := env.Secrets.Get(secrets.MeshToken)
+	switch {
+	case err != nil || env.GRPCListen == "":
+		return err
+	case token == "" && !env.Dev && len(p.members) == 1:
+		return fmt.Errorf("a service on its own needs the secret %s, the same for all services", secrets.MeshToken)
+	case token == "" && !env.Dev:
+		env.Logger.InfoContext(ctx, "no gRPC port is open, since the secret "+secrets.MeshToken+" is not set")
+		return nil
+	}
+	listener, err := Listen(ctx, env.GRPCListen, "--grpc-listen")
+	if err != nil {
+		return err
+	}
+	if !IsLoopback(listener.Addr()) && (env.Dev || !env.AllowPlaintext) {
+		return errors.Join(errors.New("gRPC is not encrypted, so it listens only on loopback; outside dev, --allow-plaintext lifts that for a network you trust"), listener.Close())
+	}
+	server := env.NewServer(env.requireMeshToken)
+	for _, m := range p.members {
+		m.service.Register(server)
+	}
+	grpc_health_v1.RegisterHealthServer(server, healthServer{ready: p.ready})
+	reflection.Register(server)
+	env.Logger.InfoContext(ctx, "serving gRPC", "address", listener.Addr().String())
+	p.serve(server, listener)
+	return nil
+}
+
+func (p *process) serve(server *grpc.Server, listener net.Listener) {
+	p.spawn("gRPC", func() error { return server.Serve(listener) }, func() {
+		defer time.AfterFunc(stopTimeout, server.Stop).Stop()
+		server.GracefulStop()
+	})
+}
+
+func (e *Env) requireMeshToken(ctx context.Context, method string) error {
+	if e.Dev || strings.HasPrefix(method, healthMethods) {
+		return nil
+	}
+	return RequireToken(e.Secrets, secrets.MeshToken, bearerToken(ctx))
+}
+
+// Listen opens a TCP port, and names the flag that picks another if it cannot.
+func Listen(ctx context.Context, address, flag string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	return listener, nil
+}
+
+// IsLoopback reports whether only this machine can reach the address.
+func IsLoopback(addr net.Addr) bool {
+	tcp, ok := addr.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
+}

@@ -1,0 +1,139 @@
+// Package redact masks secrets in text: exactly for those that this process
+// holds, and by shape, as a best effort, for others.
+package redact
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/incidentmesh/incidentmesh/internal/secrets"
+)
+
+// Mask stands where a secret was.
+const Mask = "[redacted]"
+
+const (
+	// Masking shorter values would garble ordinary words.
+	minLength = 8
+	// Reading every secret's file for every string would cost more than the masking.
+	rereadAfter = time.Second
+)
+
+// Redactor masks the values of named secrets, also after they are rotated out.
+type Redactor struct {
+	store secrets.Store
+	names []string
+
+	mu     sync.Mutex
+	readAt time.Time
+	known  map[string]bool
+	// Longest first, so that a secret that contains another is masked whole.
+	values []string
+}
+
+// New returns a Redactor for those of the named secrets that the store has.
+func New(store secrets.Store, names []string) *Redactor {
+	return &Redactor{store: store, names: names, known: map[string]bool{}}
+}
+
+// Hold adds a credential that is about to be used, so that it is masked at once.
+func (r *Redactor) Hold(value string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.holdLocked(value)
+}
+
+func (r *Redactor) holdLocked(value string) {
+	for _, line := range secrets.SplitLines(value) {
+		line = strings.TrimPrefix(line, "Bearer ")
+		if len(line) < minLength || r.known[line] {
+			continue
+		}
+		quoted, _ := json.Marshal(line) // A string always marshals.
+		for _, spelling := range []string{line, string(quoted[1 : len(quoted)-1]), url.QueryEscape(line)} {
+			r.known[spelling] = true
+		}
+		r.values = slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	}
+}
+
+func (r *Redactor) held() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.readAt) > rereadAfter {
+		r.readAt = time.Now()
+		for _, name := range r.names {
+			// A secret that cannot be read is one that this process does not hold.
+			value, _ := r.store.Get(name)
+			r.holdLocked(value)
+		}
+	}
+	return r.values
+}
+
+// Contains reports whether s contains a secret that this process holds.
+func (r *Redactor) Contains(s string) bool {
+	return slices.ContainsFunc(r.held(), func(value string) bool { return strings.Contains(s, value) })
+}
+
+// String returns s with its secrets masked.
+func (r *Redactor) String(s string) string {
+	if len(s) < minLength {
+		return s
+	}
+	for _, value := range r.held() {
+		s = strings.ReplaceAll(s, value, Mask)
+	}
+	return maskShapes(s)
+}
+
+// Message masks every string in m, in place. A nil message is left alone.
+func (r *Redactor) Message(m proto.Message) {
+	r.walk(m.ProtoReflect())
+}
+
+func (r *Redactor) walk(m protoreflect.Message) {
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch isString := field.Kind() == protoreflect.StringKind; {
+		case field.IsMap(), !isString && field.Message() == nil:
+		case field.IsList():
+			for i, list := 0, value.List(); i < list.Len(); i++ {
+				if isString {
+					list.Set(i, protoreflect.ValueOfString(r.String(list.Get(i).String())))
+				} else {
+					r.walk(list.Get(i).Message())
+				}
+			}
+		case isString:
+			m.Set(field, protoreflect.ValueOfString(r.String(value.String())))
+		default:
+			r.walk(value.Message())
+		}
+		return true
+	})
+}
+
+// Error returns err with its text masked. [errors.Is] and [errors.As] see through it.
+func (r *Redactor) Error(err error) error {
+	if err == nil {
+		return nil
+	}
+	return maskedError{text: r.String(err.Error()), cause: err}
+}
+
+type maskedError struct {
+	text  string
+	cause error
+}
+
+func (e maskedError) Error() string { return e.text }
+func (e maskedError) Unwrap() error { return e.cause }
