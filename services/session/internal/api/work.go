@@ -1,0 +1,116 @@
+package api
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/services/session/internal/store"
+	"github.com/incidentmesh/incidentmesh/worker"
+)
+
+// Claim implements WorkService.
+func (s *Server) Claim(ctx context.Context, req *sessionv1.ClaimRequest) (*sessionv1.ClaimResponse, error) {
+	agents, err := s.agentsFor(req.GetAgent())
+	if err != nil {
+		return nil, err
+	}
+	claim := store.Claim{Agents: agents, Queue: req.GetQueue(), Max: int(req.GetMax()), Wait: req.GetWait().AsDuration()}
+	if claim.Queue == worker.Turns {
+		if req.GetAgent() == "" {
+			return nil, invalid("name the agent whose turns to claim")
+		}
+		claim.Limit = int(s.config.GetAgents()[req.GetAgent()].GetLimits().GetConcurrency())
+	}
+	resp := &sessionv1.ClaimResponse{}
+	err = s.drainer.Do(ctx, func(ctx context.Context) (err error) {
+		resp.Work, err = s.store.Claim(ctx, claim)
+		return err
+	})
+	return resp, err
+}
+
+// Heartbeat implements WorkService.
+func (s *Server) Heartbeat(ctx context.Context, req *sessionv1.HeartbeatRequest) (*sessionv1.HeartbeatResponse, error) {
+	statuses, err := byAgent(ctx, req.GetLeases(), func(lease *sessionv1.Lease) *sessionv1.Lease { return lease }, s.store.Heartbeat)
+	return &sessionv1.HeartbeatResponse{Statuses: statuses}, err
+}
+
+// Append implements WorkService.
+func (s *Server) Append(ctx context.Context, req *sessionv1.AppendRequest) (*sessionv1.AppendResponse, error) {
+	for _, progress := range req.GetProgress() {
+		s.redactor.Message(progress.GetUpdate())
+		for _, event := range progress.GetEvents() {
+			if err := s.screen(event, progress.GetLease()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	statuses, err := byAgent(ctx, req.GetProgress(), (*sessionv1.Progress).GetLease, s.store.Append)
+	return &sessionv1.AppendResponse{Statuses: statuses}, err
+}
+
+// screen lets through the events that a worker may write, with secrets masked.
+func (s *Server) screen(event *sessionv1.Event, lease *sessionv1.Lease) error {
+	switch kind := event.GetKind().(type) {
+	case *sessionv1.Event_ToolCall:
+		// Masked arguments would show a person something other than what runs.
+		if s.redactor.Contains(kind.ToolCall.GetArguments()) {
+			return invalid("the arguments of the tool call contain a secret")
+		}
+		return nil
+	case *sessionv1.Event_TextDelta:
+		if store.KindOf(lease) != sessionv1.WorkKind_WORK_KIND_TURN {
+			return invalid("only a turn has text deltas")
+		}
+	case *sessionv1.Event_DetailsFetched, *sessionv1.Event_AgentMessage, *sessionv1.Event_ToolResult:
+	default:
+		return invalid("a worker may append only fetched details, text deltas, agent messages, tool calls and tool results")
+	}
+	s.redactor.Message(event)
+	return nil
+}
+
+// Finish implements WorkService.
+func (s *Server) Finish(ctx context.Context, req *sessionv1.FinishRequest) (*sessionv1.FinishResponse, error) {
+	batch := spans{tracer: s.tracer}
+	for _, result := range req.GetResults() {
+		s.redactor.Message(result.GetDone())
+		s.redactor.Message(result.GetRetry())
+		s.redactor.Message(result.GetFail())
+		if result.GetTrace() != nil {
+			result.Trace = batch.start(ctx, result.GetTrace(), "finish", attribute.String("incidentmesh.work", result.GetLease().GetWorkId()))
+		}
+	}
+	statuses, err := byAgent(ctx, req.GetResults(), (*sessionv1.Result).GetLease, s.store.Finish)
+	batch.end(err)
+	return &sessionv1.FinishResponse{Statuses: statuses}, err
+}
+
+// byAgent makes one write for each agent in a batch, since no write spans
+// agents, and returns the answers in the order of the items.
+func byAgent[Item any](
+	ctx context.Context, items []Item, leaseOf func(Item) *sessionv1.Lease,
+	write func(context.Context, string, []Item) ([]bool, error),
+) ([]*sessionv1.LeaseStatus, error) {
+	groups := map[string][]Item{}
+	for _, item := range items {
+		agent := leaseOf(item).GetAgent()
+		groups[agent] = append(groups[agent], item)
+	}
+	answers := map[string][]bool{}
+	for agent, group := range groups {
+		held, err := write(ctx, agent, group)
+		if err != nil {
+			return nil, err
+		}
+		answers[agent] = held
+	}
+	statuses := make([]*sessionv1.LeaseStatus, len(items))
+	for i, item := range items {
+		agent := leaseOf(item).GetAgent()
+		statuses[i], answers[agent] = &sessionv1.LeaseStatus{Held: answers[agent][0]}, answers[agent][1:]
+	}
+	return statuses, nil
+}

@@ -1,0 +1,16 @@
+package store
+
+// All keys of an agent are built in lua/lib/keys.lua. These are the few names
+// that lie outside any agent.
+const (
+	formatKey = "im:format"
+	// A set of every agent that ever ran, so that a removed one's sessions still expire.
+	agentsKey   = "im:agents"
+	wakeChannel = "im:wake"
+)
+
+// root starts every key of an agent. Its hash tag puts them in one Cluster slot.
+func root(agent string) string { return "im:{" + agent + "}:" }
+
+func sessionTopic(agent, key string) string { return root(agent) + "session " + key }
+func queueTopic(agent, queue string) string { return root(agent) + "queue " + queue }

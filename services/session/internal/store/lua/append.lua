@@ -1,0 +1,54 @@
+-- Stores the progress of leased work, and renews the leases.
+-- In:  the lease in ms; then for each, the work id, the token, and what
+--      take_progress reads.
+-- Out: for each, 1 if the lease is held.
+
+local MAX_DELTAS = 10000
+
+local function take_progress()
+  local p = { events = {} }
+  p.number, p.has_checkpoint, p.checkpoint = take_number(), take_flag(), take()
+  p.update = take_update()
+  for i = 1, take_number() do
+    local is_delta, event = take_flag(), take()
+    p.events[i] = { is_delta = is_delta, event = event }
+  end
+  return p
+end
+
+local function add_delta(work, event)
+  local session, deltas = keys.session(work.session), keys.deltas(work.session)
+  add_entry(deltas, call('HGET', session, 'sequence') .. '-' .. call('HINCRBY', session, 'deltas', 1), event, work)
+  call('XTRIM', deltas, 'MAXLEN', MAX_DELTAS)
+  wake('session ' .. work.session)
+end
+
+local function apply(work, p)
+  local key = keys.work(work.id)
+  call('HSET', key, 'number', p.number)
+  if p.checkpoint ~= '' then
+    call('HSET', key, 'checkpoint', p.checkpoint, 'saved', whole(now))
+  elseif p.has_checkpoint then
+    call('HDEL', key, 'checkpoint', 'saved')
+  end
+  update_incident(work.session, p.update)
+  -- What a turn has found out is a part of its input from here on.
+  if work.kind == 'turn' and p.update.incident ~= '' and not p.update.partial then
+    call('HSET', key, 'incident', p.update.incident)
+  end
+  for _, item in ipairs(p.events) do
+    if item.is_delta then add_delta(work, item.event) else log(work.session, item.event, work) end
+  end
+end
+
+local lease_ms, held = take_number(), {}
+while arguments_left() do
+  local work = take_leased_work()
+  local progress = take_progress()
+  if work then
+    if progress.number > tonumber(work.number or 0) then apply(work, progress) end
+    renew(work, lease_ms)
+  end
+  held[#held + 1] = work and 1 or 0
+end
+return reply(held)

@@ -1,0 +1,102 @@
+-- Leases ready work, after taking back leases that ran out.
+-- In:  the queue; how much to take; how much may be leased at once, or 0; the
+--      lease in ms; a random nonce; the restarts allowed; the events for a
+--      restart and for giving up.
+-- Out: {ms until something may come due, or -1; {work, ...}}.
+
+local MAX_RECORDED_BYTES = 1024 * 1024
+local MAX_REPLY_BYTES = 2 * 1024 * 1024
+local STEP = 256
+
+local queue, count, limit, lease_ms = take(), take_number(), take_number(), take_number()
+local nonce, max_restarts, restart_event, give_up_event = take(), take_number(), take(), take()
+
+local function overdue(set)
+  return call('ZRANGEBYSCORE', set, '-inf', whole(now), 'LIMIT', 0, STEP)
+end
+
+local function take_back(work)
+  end_lease(work)
+  -- With a checkpoint the next attempt carries on, which is no restart.
+  local restarts = call('HEXISTS', keys.work(work.id), 'checkpoint') == 0
+  if restarts and call('HINCRBY', keys.work(work.id), 'restarts', 1) > max_restarts then
+    return give_up(work, give_up_event, '', nonce)
+  end
+  log(work.session, restart_event, work)
+  make_ready(work)
+end
+
+-- Fixes a turn's input, so that every attempt sees the same.
+local function freeze(work)
+  local session, key = keys.session(work.session), keys.work(work.id)
+  local s = fields(session, 'sequence', 'shown', 'incident', 'alerts')
+  call('HSET', key, 'recorded_from', (s.shown or 0) + 1, 'last', s.sequence, 'room', 0)
+  if s.incident then call('HSET', key, 'incident', s.incident) end
+  if s.alerts then call('HSET', key, 'alerts', s.alerts) end
+  call('HSET', session, 'shown', s.sequence)
+end
+
+-- A turn's own messages and the newest recorded ones, last first.
+local function input_of(work, turn)
+  local recorded_from, entries, omitted, room = tonumber(turn.recorded_from), {}, 0, MAX_RECORDED_BYTES
+  local from, to = math.min(tonumber(turn.first), recorded_from), tonumber(turn.last)
+  while to >= from do
+    for _, entry in ipairs(call('XREVRANGE', keys.log(work.session), to .. '-0', from .. '-0', 'COUNT', STEP)) do
+      local recorded = role_of(entry) == 'record' and sequence_of(entry) >= recorded_from
+      if recorded and room <= 0 then
+        omitted = omitted + 1
+      elseif recorded or (role_of(entry) == 'input' and work_of(entry) == work.id) then
+        entries[#entries + 1] = entry
+        if recorded then room = room - #event_of(entry) end
+      end
+    end
+    to = to - STEP
+  end
+  return entries, omitted
+end
+
+local function lease(work)
+  local key, is_turn = keys.work(work.id), work.kind == 'turn'
+  work.attempt = call('HINCRBY', key, 'attempt', 1)
+  if work.attempt == 1 then
+    call('HSET', key, 'began', whole(now))
+    if is_turn then freeze(work) end
+  end
+  work.token = nonce .. work.attempt
+  call('HSET', key, 'token', work.token)
+  renew(work, lease_ms)
+
+  local w = fields(key, 'first', 'recorded_from', 'last', 'started', 'incident', 'alerts', 'began', 'checkpoint', 'saved', 'trace')
+  local entries, omitted
+  if is_turn then
+    entries, omitted = input_of(work, w)
+    log(work.session, w.started, work)
+  else
+    entries, omitted = { entry_at(work.session, w.first) }, 0
+  end
+  local session, bytes = view(work.session, work.kind ~= 'delivery', w), 0
+  for _, entry in ipairs(entries) do bytes = bytes + #event_of(entry) end
+  for _, value in ipairs(session) do bytes = bytes + #tostring(value) end
+  return { work.id, work.token, work.attempt, now - w.began, w.checkpoint or '', now - (w.saved or now),
+    call('HGET', keys.session(work.session), 'memory:' .. queue) or '', w.trace, session, entries, omitted }, bytes
+end
+
+for _, id in ipairs(overdue(keys.leased(queue))) do take_back(load_work(id)) end
+for _, id in ipairs(overdue(keys.delayed(queue))) do
+  call('ZREM', keys.delayed(queue), id)
+  make_ready(load_work(id))
+end
+
+if limit > 0 then count = math.min(count, limit - call('ZCARD', keys.leased(queue))) end
+local claimed, room = {}, MAX_REPLY_BYTES
+if count > 0 then
+  for _, id in ipairs(call('ZRANGE', keys.ready(queue), 0, count - 1)) do
+    if room <= 0 then break end
+    call('ZREM', keys.ready(queue), id)
+    local work, bytes = lease(load_work(id))
+    claimed[#claimed + 1], room = work, room - bytes
+  end
+end
+
+local due = math.min(lowest_score(keys.leased(queue)) or math.huge, lowest_score(keys.delayed(queue)) or math.huge)
+return reply({ due == math.huge and -1 or math.max(due - now, 0), claimed })

@@ -1,0 +1,44 @@
+-- A script's arguments, its clock, and its reply.
+local call = redis.call
+
+local taken = 0
+local function take()
+  taken = taken + 1
+  return ARGV[taken]
+end
+local function take_number() return tonumber(take()) end
+local function take_flag() return take() == '1' end
+local function arguments_left() return taken < #ARGV end
+
+local clock = call('TIME')
+local now_us = clock[1] * 1000000 + clock[2]
+local now = math.floor(now_us / 1000)
+
+-- Lua would write a large number with an exponent.
+local function whole(number) return string.format('%.0f', number) end
+
+-- Whoever waits on a topic is told once, when the script ends. The channel and
+-- the topics are spelled as in keys.go.
+local topics, woken = {}, {}
+local function wake(topic)
+  if not woken[topic] then
+    woken[topic] = true
+    topics[#topics + 1] = root .. topic
+  end
+end
+
+local function reply(value)
+  if #topics > 0 then call('PUBLISH', 'im:wake', table.concat(topics, '\n')) end
+  return value
+end
+
+-- The named fields of a hash as a table. One that is missing is false.
+local function fields(key, ...)
+  local names, values, found = { ... }, call('HMGET', key, ...), {}
+  for i, name in ipairs(names) do found[name] = values[i] end
+  return found
+end
+
+local function lowest_score(key)
+  return tonumber(call('ZRANGE', key, 0, 0, 'WITHSCORES')[2])
+end

@@ -1,0 +1,33 @@
+-- Every key of an agent. KEYS[1] is their common start, which holds the hash
+-- tag, so all of them are in the slot that the script was sent to.
+local root = KEYS[1]
+
+local keys = {
+  -- Sorted sets of session keys: by creation in µs, and by last event in ms.
+  sessions = root .. 'sessions',
+  activity = root .. 'activity',
+  -- A capped stream of messages that had no session.
+  ignored = root .. 'ignored',
+  -- A sorted set of work ids, by when they were given up.
+  dead = root .. 'dead',
+}
+
+-- A hash, a stream of events with ids "<sequence>-0", and a stream of text
+-- deltas with ids "<sequence before>-<count>", so that the two sort together.
+function keys.session(key) return root .. 'session:' .. key end
+function keys.log(key) return root .. 'log:' .. key end
+function keys.deltas(key) return root .. 'deltas:' .. key end
+
+-- Indexes, scored like keys.sessions.
+function keys.open_on(service) return root .. 'open:' .. service end
+function keys.alert_key(alert_key) return root .. 'alert:' .. alert_key end
+
+-- A string that expires: what became of the message with this digest.
+function keys.seen(digest) return root .. 'seen:' .. digest end
+
+-- A hash, and the sorted sets of which one holds its id while it is first in
+-- its lane: by rank, by when it is due, and by when its lease ends.
+function keys.work(id) return root .. 'work:' .. id end
+function keys.ready(queue) return root .. 'ready:' .. queue end
+function keys.delayed(queue) return root .. 'delayed:' .. queue end
+function keys.leased(queue) return root .. 'leased:' .. queue end

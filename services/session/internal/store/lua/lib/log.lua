@@ -1,0 +1,25 @@
+-- A session's log. Events are protobuf that Lua never reads, so what a script
+-- decides about one is stored beside it.
+
+-- role is 'input' or 'record' for a message that an agent is to see.
+local function add_entry(stream, id, event, work, role)
+  call('XADD', stream, id, 'e', event, 't', whole(now),
+    'w', work.id or '', 'q', work.queue or '', 'a', work.attempt or 0, 'r', role or '')
+end
+
+local function event_of(entry) return entry[2][2] end
+local function work_of(entry) return entry[2][6] end
+local function role_of(entry) return entry[2][12] end
+local function sequence_of(entry) return tonumber(string.match(entry[1], '^%d+')) end
+
+local function log(key, event, work, role)
+  local sequence = call('HINCRBY', keys.session(key), 'sequence', 1)
+  add_entry(keys.log(key), sequence .. '-0', event, work, role)
+  call('ZADD', keys.activity, whole(now), key)
+  wake('session ' .. key)
+  return sequence
+end
+
+local function entry_at(key, sequence)
+  return call('XRANGE', keys.log(key), sequence .. '-0', sequence .. '-0')[1]
+end

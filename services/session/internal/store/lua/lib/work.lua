@@ -1,0 +1,94 @@
+-- Work, and the lanes that order it. A lane is one session's work on one queue:
+-- a list linked through the work hashes, of which only the first can be claimed.
+
+local function load_work(id)
+  local work = fields(keys.work(id), 'session', 'queue', 'kind', 'rank', 'attempt', 'token', 'number', 'reason')
+  work.id = id
+  return work
+end
+
+-- The work, if the token is the one that it was last leased under. A lease that
+-- has run out still counts until a claim takes it away.
+local function take_leased_work()
+  local id, token = take(), take()
+  local work = load_work(id)
+  return work.token == token and work
+end
+
+local function renew(work, lease_ms)
+  call('ZADD', keys.leased(work.queue), whole(now + lease_ms), work.id)
+end
+
+local function make_ready(work)
+  call('ZADD', keys.ready(work.queue), work.rank, work.id)
+  wake('queue ' .. work.queue)
+end
+
+local function join_lane(work)
+  local session, tail = keys.session(work.session), 'tail:' .. work.queue
+  local last = call('HGET', session, tail)
+  if last then
+    call('HSET', keys.work(last), 'next', work.id)
+    call('HSET', session, tail, work.id)
+  else
+    call('HSET', session, 'head:' .. work.queue, work.id, tail, work.id)
+    make_ready(work)
+  end
+end
+
+local function leave_lane(work)
+  local session = keys.session(work.session)
+  local following = call('HGET', keys.work(work.id), 'next')
+  if following then
+    call('HSET', session, 'head:' .. work.queue, following)
+    make_ready(load_work(following))
+  else
+    call('HDEL', session, 'head:' .. work.queue, 'tail:' .. work.queue)
+  end
+end
+
+-- first is the sequence of the event that the work is about.
+local function create_work(work, first, trace, ...)
+  call('HSET', keys.work(work.id), 'session', work.session, 'queue', work.queue, 'kind', work.kind,
+    'rank', work.rank, 'first', first, 'trace', trace, ...)
+  join_lane(work)
+end
+
+local function end_lease(work)
+  call('ZREM', keys.leased(work.queue), work.id)
+  call('HDEL', keys.work(work.id), 'token', 'number')
+  if work.kind == 'turn' then
+    call('DEL', keys.deltas(work.session))
+    -- A claim may be waiting for the slot that this turn took up.
+    if call('EXISTS', keys.ready(work.queue)) == 1 then wake('queue ' .. work.queue) end
+  end
+end
+
+-- Logs the work's last event. For a turn it queues the deliveries too, with ids
+-- drawn from the random nonce.
+local function complete(work, event, trace, nonce)
+  local sequence = log(work.session, event, work)
+  if work.kind == 'turn' then
+    local session, turn = keys.session(work.session), fields(keys.work(work.id), 'route', 'trace')
+    call('HSET', session, 'last_turn', sequence)
+    call('HINCRBY', session, 'turns', 1)
+    for queue in string.gmatch(turn.route, '%S+') do
+      local id = 'dlv_' .. string.sub(redis.sha1hex(nonce .. work.id .. queue), 1, 16)
+      create_work({ id = id, session = work.session, queue = queue, kind = 'delivery', rank = work.rank },
+        sequence, trace ~= '' and trace or turn.trace)
+    end
+  end
+  leave_lane(work)
+  call('DEL', keys.work(work.id))
+end
+
+-- A turn ends, so that its sinks hear of it. Other work becomes a dead letter.
+local function give_up(work, event, trace, nonce)
+  if work.kind == 'turn' then return complete(work, event, trace, nonce) end
+  local session = keys.session(work.session)
+  call('HSET', session, 'dead:' .. work.id, log(work.session, event, work))
+  call('HINCRBY', session, 'dead', 1)
+  call('ZADD', keys.dead, whole(now), work.id)
+  leave_lane(work)
+  call('HDEL', keys.work(work.id), 'next', 'failures', 'restarts', 'reason')
+end

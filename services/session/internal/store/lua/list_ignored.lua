@@ -1,0 +1,3 @@
+-- Out: the messages that had no session, newest first.
+
+return call('XREVRANGE', keys.ignored, '+', '-')

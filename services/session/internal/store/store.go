@@ -1,0 +1,126 @@
+// Package store keeps sessions and their work in Redis. Each change is one Lua
+// script over one agent's keys: atomic, safe to repeat, and on Redis's clock.
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"embed"
+	"encoding/hex"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/incidentmesh/incidentmesh/internal/fault"
+)
+
+//go:embed lua
+var sources embed.FS
+
+// callTimeout leaves ingress time to answer 503 within three seconds.
+const callTimeout = 2 * time.Second
+
+// Options tune a Store. The zero value is right for production.
+type Options struct {
+	// Lease is how long work is held without a heartbeat. Zero means ten seconds.
+	Lease time.Duration
+	// Backoff is the wait after a first failure. Zero means a second.
+	Backoff time.Duration
+	// MinReplicas must have a message before Admit returns.
+	MinReplicas int
+	// Logger gets the Redis errors that callers are not shown.
+	Logger *slog.Logger
+}
+
+// Store is safe for concurrent use. Its calls wait for [Store.Open].
+type Store struct {
+	client  redis.UniversalClient
+	options Options
+	scripts scripts
+	waiters *waiters
+	opened  chan struct{}
+	// Keeps an outage to one line in the log.
+	failing atomic.Bool
+}
+
+type scripts struct {
+	admit, claim, heartbeat, append, finish, redrive, expire *redis.Script
+	getSession, listSessions, readLog, listIgnored, listDead *redis.Script
+}
+
+// New returns a Store on the client, which stays the caller's to close.
+func New(client redis.UniversalClient, options Options) *Store {
+	options.Lease = cmp.Or(options.Lease, 10*time.Second)
+	options.Backoff = cmp.Or(options.Backoff, time.Second)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	return &Store{
+		client:  client,
+		options: options,
+		waiters: newWaiters(),
+		opened:  make(chan struct{}),
+		scripts: scripts{
+			admit: script("admit"), claim: script("claim"), heartbeat: script("heartbeat"),
+			append: script("append"), finish: script("finish"), redrive: script("redrive"), expire: script("expire"),
+			getSession: script("get_session"), listSessions: script("list_sessions"), readLog: script("read_log"),
+			listIgnored: script("list_ignored"), listDead: script("list_dead"),
+		},
+	}
+}
+
+// script puts the shared functions before a script, since Redis has no require.
+func script(name string) *redis.Script {
+	var source strings.Builder
+	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/session", "lib/work", name} {
+		text, err := sources.ReadFile("lua/" + file + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		source.Write(text)
+	}
+	return redis.NewScript(source.String())
+}
+
+// run calls a script on an agent's keys.
+func (s *Store) run(ctx context.Context, script *redis.Script, agent string, args *arguments) (*reader, error) {
+	return s.runWith(ctx, args, func(ctx context.Context) ([]any, error) {
+		return script.Run(ctx, s.client, []string{root(agent)}, args.values...).Slice()
+	})
+}
+
+func (s *Store) runWith(ctx context.Context, args *arguments, call func(context.Context) ([]any, error)) (*reader, error) {
+	if args.err != nil {
+		return nil, fault.New(fault.Invalid, "cannot encode the request: %w", args.err)
+	}
+	limited, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	select {
+	case <-s.opened:
+	case <-limited.Done():
+		return nil, fault.New(fault.Unavailable, "Redis has not been reached yet")
+	}
+	values, err := call(limited)
+	switch {
+	case err == nil:
+		if s.failing.Swap(false) {
+			s.options.Logger.InfoContext(ctx, "Redis answers again")
+		}
+		return newReader(values), nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	default:
+		if !s.failing.Swap(true) {
+			s.options.Logger.ErrorContext(ctx, "a call to Redis failed", "error", err)
+		}
+		return nil, fault.New(fault.Unavailable, "Redis cannot take the call now")
+	}
+}
+
+func randomID() string {
+	var id [12]byte
+	rand.Read(id[:])
+	return hex.EncodeToString(id[:])
+}
