@@ -1,0 +1,16 @@
+// Command incidentmesh-ingress runs the ingress service on its own.
+package main
+
+import (
+	"os"
+
+	"github.com/incidentmesh/incidentmesh/internal/command"
+	"github.com/incidentmesh/incidentmesh/internal/host"
+	"github.com/incidentmesh/incidentmesh/services/ingress"
+)
+
+func main() {
+	os.Exit(command.Main(command.ForService(
+		host.Ingress, "Take webhooks and serve the REST API", command.IngressAddr, ingress.Run,
+		(*command.Settings).HTTPFlags, (*command.Settings).SessionFlags, (*command.Settings).WritebackFlags)))
+}

@@ -1,0 +1,92 @@
+// Package gateway turns HTTP requests into ingress's RPCs, through grpc-gateway.
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/genproto/googleapis/api/httpbody"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/request"
+)
+
+// maxBodyBytes is four times the most that PagerDuty sends.
+const maxBodyBytes = 1 << 20
+
+// New returns the handler for every HTTP route. It makes its calls on conn, so
+// they meet the same interceptors as any other.
+func New(ctx context.Context, conn *grpc.ClientConn, tracing trace.TracerProvider) (http.Handler, error) {
+	mux := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &marshaler{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true}}}),
+		runtime.WithIncomingHeaderMatcher(request.MatchHeader),
+		runtime.WithMetadata(func(_ context.Context, r *http.Request) metadata.MD { return request.HostMetadata(r) }),
+		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithForwardResponseOption(acceptWebhook),
+		runtime.WithDisablePathLengthFallback(),
+	)
+	err := errors.Join(
+		ingressv1.RegisterWebhookServiceHandler(ctx, mux, conn),
+		sessionv1.RegisterSessionServiceHandler(ctx, mux, conn))
+	handler := http.NewCrossOriginProtection().Handler(limitBody(mux))
+	return otelhttp.NewHandler(handler, "ingress",
+		otelhttp.WithTracerProvider(tracing), otelhttp.WithPropagators(propagation.TraceContext{})), err
+}
+
+func acceptWebhook(_ context.Context, w http.ResponseWriter, response proto.Message) error {
+	if _, ok := response.(*ingressv1.ReceiveResponse); ok {
+		w.WriteHeader(http.StatusAccepted)
+	}
+	return nil
+}
+
+// limitBody reads the body before the gateway does, which would answer 400 to
+// any failure and so make a sender drop the event.
+func limitBody(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body bytes.Buffer
+		var err error = &http.MaxBytesError{Limit: maxBodyBytes}
+		if r.ContentLength <= maxBodyBytes {
+			_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+		}
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			w.Header().Set("Connection", "close")
+			http.Error(w, "the body is larger than 1 MiB", http.StatusRequestEntityTooLarge)
+			return
+		}
+		if err != nil {
+			http.Error(w, "the body did not arrive whole", http.StatusServiceUnavailable)
+			return
+		}
+		r.Body = io.NopCloser(&body)
+		next.ServeHTTP(w, r)
+	})
+}
+
+// marshaler hands an HttpBody field the exact bytes, as a signature needs.
+type marshaler struct{ runtime.JSONPb }
+
+func (m *marshaler) NewDecoder(r io.Reader) runtime.Decoder {
+	return runtime.DecoderFunc(func(target any) error {
+		raw, ok := target.(**httpbody.HttpBody)
+		if !ok {
+			return m.JSONPb.NewDecoder(r).Decode(target)
+		}
+		var data bytes.Buffer
+		_, err := io.Copy(&data, r)
+		*raw = &httpbody.HttpBody{Data: data.Bytes()}
+		return err
+	})
+}

@@ -1,0 +1,86 @@
+package receive
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
+	"github.com/incidentmesh/incidentmesh/internal/config"
+	"github.com/incidentmesh/incidentmesh/internal/host"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/rules"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source/alertmanager"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source/grafana"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source/pagerduty"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source/webhook"
+)
+
+// A channel is one webhook route of one agent.
+type channel struct {
+	agent, name string
+	source      source.Source
+	rules       rules.Set
+	route       *sessionv1.Route
+}
+
+// channelsOf builds an agent's channels. A new source is added here.
+func channelsOf(env *host.Env, agent string) ([]*channel, error) {
+	var (
+		settings = env.Config.GetAgents()[agent]
+		at       = env.Config.At("agents", agent, "channels")
+		channels []*channel
+		problems []error
+	)
+	add := func(at config.Place, name string, src source.Source, specs []*configv1.Rule) {
+		set, err := rules.Compile(at.At(name, "rules"), specs)
+		problems = append(problems, err)
+		channels = append(channels, &channel{agent, name, src, set, &sessionv1.Route{Queues: config.ReplyQueues(settings, name)}})
+	}
+	groups := func(name string) alertmanager.Groups {
+		return alertmanager.Groups{Agent: agent, Channel: name, Sessions: sessionv1.NewSessionServiceClient(env.SessionConn)}
+	}
+
+	if c := settings.GetChannels().GetPagerduty(); c != nil {
+		add(at, config.PagerDuty, pagerduty.New(agent, c, env.Secrets, writebackv1.NewIncidentServiceClient(env.WritebackConn)), c.GetRules())
+	}
+	if c := settings.GetChannels().GetAlertmanager(); c != nil {
+		add(at, config.Alertmanager, &alertmanager.Source{Groups: groups(config.Alertmanager), Config: c, Secrets: env.Secrets}, c.GetRules())
+	}
+	if c := settings.GetChannels().GetGrafana(); c != nil {
+		add(at, config.Grafana, &grafana.Source{Groups: groups(config.Grafana), Config: c, Secrets: env.Secrets}, c.GetRules())
+	}
+	generic := settings.GetChannels().GetWebhook()
+	for _, name := range slices.Sorted(maps.Keys(generic)) {
+		src, err := webhook.New(at.At("webhook", name), name, generic[name], env.Secrets)
+		problems = append(problems, err)
+		add(at.At("webhook"), name, src, generic[name].GetRules())
+	}
+	return channels, errors.Join(problems...)
+}
+
+// Check reports what would keep a channel from taking deliveries or being of use.
+func (s *Server) Check() []host.Finding {
+	var findings []host.Finding
+	for _, name := range s.env.Config.AgentNames() {
+		if len(s.agents[name].channels) == 0 {
+			findings = append(findings, host.Warning.Findingf(name, "it has no channels, so no webhook can wake it"))
+		}
+		for _, c := range s.agents[name].channels {
+			subject := c.agent + "/" + c.name
+			_, err := source.SigningSecrets(s.env.Secrets, c.source.Secret())
+			switch {
+			case errors.Is(err, source.ErrNoSecret):
+				findings = append(findings, host.Warning.Findingf(subject, "%v; `serve` answers 503 until it is", err))
+			case err != nil:
+				findings = append(findings, host.Failure.Findingf(subject, "%v; every delivery is refused", err))
+			}
+			if len(c.route.GetQueues()) == 0 {
+				findings = append(findings, host.Warning.Findingf(subject, "findings have nowhere to go but the session; add a sink under `notify`, or for PagerDuty set `deliver_replies: true`"))
+			}
+		}
+	}
+	return findings
+}

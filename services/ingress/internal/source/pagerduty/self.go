@@ -1,0 +1,44 @@
+package pagerduty
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
+	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
+	"github.com/incidentmesh/incidentmesh/internal/config"
+	"github.com/incidentmesh/incidentmesh/internal/secrets"
+)
+
+// askTimeout bounds what a stalled writeback can add to an acknowledgement.
+// Writeback itself answers from its cache and never waits for PagerDuty.
+const askTimeout = 300 * time.Millisecond
+
+// selfUsers knows whose events are the mesh's own.
+type selfUsers struct {
+	agent     string
+	config    *configv1.PagerDuty
+	secrets   secrets.Store
+	writeback writebackv1.IncidentServiceClient
+
+	mu sync.Mutex
+	// The last answer, for when writeback gives none.
+	last []string
+}
+
+func (s *selfUsers) known(ctx context.Context) []string {
+	ids, infer, err := config.StatedSelfUsers(s.config, s.secrets)
+	if err == nil && !infer {
+		return ids
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	resp, _ := s.writeback.GetSelfUser(ctx, &writebackv1.GetSelfUserRequest{Agent: s.agent, Channel: config.PagerDuty})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ids := resp.GetUserIds(); len(ids) > 0 {
+		s.last = ids
+	}
+	return s.last
+}
