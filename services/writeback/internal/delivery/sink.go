@@ -1,0 +1,73 @@
+// Package delivery brings each turn's outcome to a sink: once where the receiver
+// can be searched, and at least once where it cannot.
+package delivery
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/text"
+	"github.com/incidentmesh/incidentmesh/services/writeback/internal/plain"
+)
+
+// HoldForSetting is how often a delivery that waits for a setting looks again.
+const HoldForSetting = 15 * time.Second
+
+// Sink is a place that is told how turns end. Its errors are faults: a final one
+// makes a dead letter, and one with RetryAfter says that nothing was taken.
+type Sink interface {
+	// Target says where within the sink the outcome goes now, or why it cannot go yet.
+	Target(ctx context.Context, outcome *Outcome) (string, error)
+	// Post sends the outcome, and returns what the receiver calls the result.
+	Post(ctx context.Context, target string, outcome *Outcome) (receipt string, err error)
+}
+
+// Searchable is a sink that can tell whether an earlier attempt got through.
+type Searchable interface {
+	Sink
+	// Find returns the receipts of the outcome's copies at the target.
+	Find(ctx context.Context, target string, outcome *Outcome) ([]string, error)
+	// Delete removes one copy.
+	Delete(ctx context.Context, target, receipt string) error
+}
+
+// Outcome is what a delivery carries.
+type Outcome struct {
+	// ID is random, and the same on every attempt.
+	ID      string
+	Session *sessionv1.Session
+	// Event is the end of the turn.
+	Event *sessionv1.Event
+	// Thread is the receipt of the session's first delivery to this sink, if any.
+	Thread string
+}
+
+// Text words the outcome for a person, as plain text. Limit is the most
+// characters that the sink takes; cutting to it is left to the sink.
+func (o *Outcome) Text(limit int) string {
+	const maxReason = 500
+	turn := o.Event.GetTurnEnded()
+	reply, reason := plain.Text(turn.GetReply(), limit), text.Clip(turn.GetReason(), maxReason)
+	var headline string
+	switch turn.GetOutcome() {
+	case sessionv1.Outcome_OUTCOME_COMPLETED:
+		if reply != "" {
+			return reply
+		}
+		headline = "The agent finished without a reply"
+	case sessionv1.Outcome_OUTCOME_NEEDS_HUMAN:
+		headline = "The agent is waiting for a human"
+	case sessionv1.Outcome_OUTCOME_TIMED_OUT:
+		headline = "The agent did not finish in time"
+	case sessionv1.Outcome_OUTCOME_CANCELED:
+		headline = "The agent's task was canceled"
+	default:
+		headline = "The agent could not finish"
+	}
+	if reason != "" {
+		headline += ": " + strings.TrimSuffix(reason, ".")
+	}
+	return strings.TrimSpace(headline + ".\n\n" + reply)
+}

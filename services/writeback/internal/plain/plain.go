@@ -1,0 +1,147 @@
+// Package plain turns Markdown into text that reads well where nothing is rendered.
+package plain
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	tables "github.com/yuin/goldmark/extension/ast"
+	source "github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+
+	"github.com/incidentmesh/incidentmesh/internal/text"
+)
+
+// maxDepth bounds nesting, since each level copies the text inside it.
+const maxDepth = 16
+
+// Text drops the markup and keeps every word, link target and line of code.
+// What looks like HTML stays as written: in a finding, <nil> is not a tag.
+//
+// The caller will show at most limit characters. Some inputs take the parser
+// quadratic time, so what lies well beyond that is not parsed.
+func Text(markdown string, limit int) string {
+	markdown = text.Cut(markdown, 2*limit, " [cut]")
+	r := renderer{source: []byte(markdown)}
+	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(source.NewReader(r.source))
+	out := r.blocks(document, "\n\n", 0)
+	if r.tooDeep {
+		out = markdown
+	}
+	return strings.ToValidUTF8(strings.Trim(out, "\n"), "\uFFFD")
+}
+
+type renderer struct {
+	source  []byte
+	tooDeep bool
+}
+
+func (r *renderer) blocks(parent ast.Node, separator string, depth int) string {
+	if r.tooDeep = r.tooDeep || depth > maxDepth; r.tooDeep {
+		return ""
+	}
+	var parts []string
+	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
+		part := r.block(node, depth+1)
+		if list, ok := parent.(*ast.List); ok {
+			bullet := "- "
+			if list.IsOrdered() {
+				bullet = fmt.Sprintf("%d. ", list.Start+len(parts))
+			}
+			part = bullet + indent(part, strings.Repeat(" ", len(bullet)))[len(bullet):]
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, separator)
+}
+
+func (r *renderer) block(node ast.Node, depth int) string {
+	switch n := node.(type) {
+	case *ast.List, *ast.ListItem, *tables.Table:
+		return r.blocks(n, "\n", depth)
+	case *tables.TableHeader, *tables.TableRow:
+		return r.blocks(n, " | ", depth)
+	case *ast.Blockquote:
+		return indent(r.blocks(n, "\n\n", depth), "> ")
+	case *ast.FencedCodeBlock, *ast.CodeBlock:
+		return indent(strings.TrimRight(string(n.Lines().Value(r.source)), "\r\n"), "    ")
+	case *ast.HTMLBlock:
+		raw := string(n.Lines().Value(r.source))
+		if n.HasClosure() {
+			raw += string(n.ClosureLine.Value(r.source))
+		}
+		return strings.TrimRight(raw, "\r\n")
+	case *ast.ThematicBreak:
+		return "---"
+	default:
+		return r.inlines(n, depth)
+	}
+}
+
+func (r *renderer) inlines(parent ast.Node, depth int) string {
+	if r.tooDeep = r.tooDeep || depth > 2*maxDepth; r.tooDeep {
+		return ""
+	}
+	var out strings.Builder
+	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
+		out.WriteString(r.inline(node, depth+1))
+	}
+	return out.String()
+}
+
+func (r *renderer) inline(node ast.Node, depth int) string {
+	switch n := node.(type) {
+	case *ast.Text:
+		value := n.Value(r.source)
+		if !n.IsRaw() {
+			value = util.ResolveEntityNames(util.ResolveNumericReferences(util.UnescapePunctuations(value)))
+		}
+		if n.SoftLineBreak() || n.HardLineBreak() {
+			return string(value) + "\n"
+		}
+		return string(value)
+	case *ast.String:
+		return string(n.Value)
+	case *ast.RawHTML:
+		return string(n.Segments.Value(r.source))
+	case *ast.AutoLink:
+		return string(n.Label(r.source))
+	case *ast.Link:
+		return labelled(r.inlines(n, depth), string(n.Destination))
+	case *ast.Image:
+		return labelled(r.inlines(n, depth), string(n.Destination))
+	case *ast.Emphasis:
+		return r.emphasis(n, r.inlines(n, depth))
+	default:
+		return r.inlines(n, depth)
+	}
+}
+
+// emphasis keeps the marks of what is more likely code: __name__, or 2*3*4.
+func (r *renderer) emphasis(n *ast.Emphasis, inner string) string {
+	first, ok := n.FirstChild().(*ast.Text)
+	if !ok || first.Segment.Start < n.Level {
+		return inner
+	}
+	start := first.Segment.Start - n.Level
+	marks := string(r.source[start:first.Segment.Start])
+	midWord := start > 0 && util.IsAlphaNumeric(r.source[start-1])
+	if midWord || (marks == "__" && !strings.Contains(inner, " ")) {
+		return marks + inner + marks
+	}
+	return inner
+}
+
+func labelled(label, target string) string {
+	if label == "" || label == target {
+		return target
+	}
+	return label + " (" + target + ")"
+}
+
+func indent(lines, prefix string) string {
+	return prefix + strings.ReplaceAll(lines, "\n", "\n"+prefix)
+}
