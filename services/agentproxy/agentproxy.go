@@ -1,0 +1,93 @@
+// Package agentproxy is the service that runs turns: it builds a turn's input,
+// runs it against one agent and stores the outcome. It knows no incident tool's API.
+package agentproxy
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	agentproxyv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/agentproxy/v1"
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/host"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/a2a"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/brief"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/turns"
+)
+
+// Run runs the service on its own until ctx ends.
+func Run(ctx context.Context, options host.Options) error { return host.Run(ctx, options, Spec()) }
+
+// Spec lets the service share a process with others.
+func Spec() host.Spec { return host.Spec{Name: host.AgentProxy, New: newService} }
+
+type service struct {
+	agentproxyv1.UnimplementedAgentServiceServer
+	env *host.Env
+	// A worker agent is not here, since its own service claims its turns.
+	agents map[string]agent.Agent
+}
+
+// newService builds the agents. A new kind is added here.
+func newService(env *host.Env) (host.Service, error) {
+	s := &service{env: env, agents: map[string]agent.Agent{}}
+	for name, settings := range env.Config.GetAgents() {
+		switch kind := settings.GetKind().(type) {
+		case *configv1.Agent_A2A:
+			s.agents[name] = a2a.New(env, kind.A2A)
+		case *configv1.Agent_Brief:
+			s.agents[name] = brief.Agent{Sessions: sessionv1.NewSessionServiceClient(env.SessionConn)}
+		}
+	}
+	return s, nil
+}
+
+func (s *service) Register(registrar grpc.ServiceRegistrar) {
+	agentproxyv1.RegisterAgentServiceServer(registrar, s)
+}
+
+func (s *service) Ready(ctx context.Context) error { return s.env.SessionReady(ctx) }
+func (s *service) Close() error                    { return nil }
+
+func (s *service) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for name, runs := range s.agents {
+		group.Go(func() error { return turns.Run(ctx, s.env, name, runs) })
+	}
+	return group.Wait()
+}
+
+// DescribeAgent implements AgentService.
+func (s *service) DescribeAgent(ctx context.Context, req *agentproxyv1.DescribeAgentRequest) (*agentproxyv1.DescribeAgentResponse, error) {
+	name, err := s.env.Config.ResolveAgent(req.GetAgent())
+	if err != nil {
+		return nil, err
+	}
+	if s.agents[name] == nil {
+		return &agentproxyv1.DescribeAgentResponse{Name: name, Protocol: "worker", Description: "A service of your own claims its turns."}, nil
+	}
+	description, err := s.agents[name].Describe(ctx)
+	s.env.Redactor.Message(description)
+	return description, err
+}
+
+func (s *service) Check(ctx context.Context, live bool) []host.Finding {
+	var findings []host.Finding
+	for _, name := range s.env.Config.AgentNames() {
+		if err := s.env.Credentials().Check(s.env.Config.GetAgents()[name].GetA2A().GetAuth()); err != nil {
+			findings = append(findings, host.Warning.Findingf(name, "%v, so every turn will fail", err))
+		}
+		if !live || s.agents[name] == nil {
+			continue
+		}
+		if description, err := s.agents[name].Describe(ctx); err != nil {
+			findings = append(findings, host.Failure.Findingf(name, "%v", err))
+		} else {
+			findings = append(findings, host.OK.Findingf(name, "the agent is %q (%s)", description.GetName(), description.GetProtocol()))
+		}
+	}
+	return findings
+}

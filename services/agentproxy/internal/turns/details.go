@@ -1,0 +1,98 @@
+package turns
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
+	"github.com/incidentmesh/incidentmesh/internal/text"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
+)
+
+const (
+	// detailsWithin is the most that fetching details delays a turn.
+	detailsWithin = 5 * time.Second
+	// Details can lag a trigger by a second or two. An incident older than this
+	// that has none never will.
+	youngIncident = time.Minute
+)
+
+// addDetails fetches what the webhook did not carry, and stores it in the session.
+// The turn runs without what cannot be had; only a failure to store is an error.
+func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
+	session := turn.GetSession()
+	known := session.GetIncident()
+	if known == nil || (len(session.GetAlerts()) > 0 && !known.GetPartial()) {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, detailsWithin)
+	defer cancel()
+	ref := &writebackv1.IncidentRef{Agent: session.GetAgent(), Channel: known.GetChannel(), Id: known.GetId()}
+	update := &sessionv1.IncidentUpdate{}
+	var problems []string
+
+	alerts, err := r.fetchAlerts(bounded, ref, time.Since(cmp.Or(known.GetCreatedAt(), session.GetCreatedAt()).AsTime()) < youngIncident)
+	if code := status.Code(err); code == codes.Unimplemented || code == codes.InvalidArgument {
+		return nil // This source has no API to ask.
+	}
+	if err != nil {
+		problems = append(problems, "the alerts: "+status.Convert(err).Message())
+	}
+	if alerts.GetMore() {
+		problems = append(problems, fmt.Sprintf("the alerts after the first %d", agent.MaxAlerts))
+	}
+	if known.GetPartial() {
+		resp, err := r.incidents.GetIncident(bounded, &writebackv1.GetIncidentRequest{Incident: ref})
+		if err != nil {
+			problems = append(problems, "the incident's facts: "+status.Convert(err).Message())
+		}
+		update.Incident = resp.GetIncident()
+		session.Incident = cmp.Or(update.GetIncident(), known)
+	}
+	if update.Alerts = alerts.GetAlerts(); len(update.GetAlerts()) > 0 {
+		for _, alert := range update.GetAlerts() {
+			alert.Details = text.Clip(alert.GetDetails(), agent.MaxDetailBytes)
+		}
+		session.Alerts = update.GetAlerts()
+		session.Incident.AlertKey = cmp.Or(session.GetAlerts()[0].GetKey(), session.GetIncident().GetAlertKey())
+	}
+
+	turn.Missing = strings.Join(problems, "; ")
+	fetched := &sessionv1.DetailsFetched{Alerts: int32(len(update.GetAlerts())), Problem: turn.Missing}
+	return turn.Report(ctx, &sessionv1.Progress{
+		Update: update,
+		Events: []*sessionv1.Event{{Kind: &sessionv1.Event_DetailsFetched{DetailsFetched: fetched}}},
+	})
+}
+
+// fetchAlerts asks again for a short while if the answer may yet get better.
+func (r runner) fetchAlerts(ctx context.Context, ref *writebackv1.IncidentRef, young bool) (best *writebackv1.ListAlertsResponse, err error) {
+	for _, pause := range []time.Duration{0, 300 * time.Millisecond, 700 * time.Millisecond, 1500 * time.Millisecond} {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		var resp *writebackv1.ListAlertsResponse
+		resp, err = r.incidents.ListAlerts(ctx, &writebackv1.ListAlertsRequest{Incident: ref, Limit: agent.MaxAlerts})
+		best = cmp.Or(resp, best)
+		detailed := slices.ContainsFunc(resp.GetAlerts(), func(alert *sessionv1.Alert) bool { return alert.GetDetails() != "" })
+		lagging := young && (status.Code(err) == codes.NotFound || (err == nil && !detailed))
+		// A rate limit comes with RetryInfo, and lasts longer than we would wait.
+		passing := status.Code(err) == codes.Unavailable && len(status.Convert(err).Details()) == 0
+		if !lagging && !passing {
+			break
+		}
+	}
+	if best != nil {
+		return best, nil
+	}
+	return nil, err
+}

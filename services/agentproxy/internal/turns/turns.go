@@ -1,0 +1,79 @@
+// Package turns claims an agent's turns, gives each the incident's details and a
+// deadline, and stores how it ended.
+package turns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
+	"github.com/incidentmesh/incidentmesh/internal/fault"
+	"github.com/incidentmesh/incidentmesh/internal/host"
+	"github.com/incidentmesh/incidentmesh/internal/text"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
+	"github.com/incidentmesh/incidentmesh/worker"
+)
+
+const (
+	// Half of what session takes, since masking can make text longer.
+	maxReplyBytes  = 512 << 10
+	maxReasonBytes = 4 << 10
+	lastLook       = 5 * time.Second
+)
+
+var errTurnTimeout = errors.New("the turn's time is up")
+
+type runner struct {
+	env       *host.Env
+	config    *configv1.Agent
+	agent     agent.Agent
+	incidents writebackv1.IncidentServiceClient
+}
+
+// Run runs the named agent's turns until ctx ends.
+func Run(ctx context.Context, env *host.Env, name string, runs agent.Agent) error {
+	r := runner{env: env, config: env.Config.GetAgents()[name], agent: runs, incidents: writebackv1.NewIncidentServiceClient(env.WritebackConn)}
+	return env.Work(ctx, worker.Options{Agent: name, Queue: worker.Turns, Concurrency: int(r.config.GetLimits().GetConcurrency())}, r.attempt)
+}
+
+func (r runner) attempt(ctx context.Context, work *worker.Work) error {
+	turn := &agent.Turn{Work: work, Instructions: r.config.GetInstructions()}
+	// With a checkpoint, the agent has had its input.
+	if len(work.GetCheckpoint()) == 0 {
+		if err := r.addDetails(ctx, turn); err != nil {
+			return err
+		}
+		r.env.Redactor.Message(work.GetSession())
+		for _, event := range work.GetEvents() {
+			r.env.Redactor.Message(event.GetMessage())
+		}
+	}
+
+	limit := r.config.GetLimits().GetTurnTimeout().AsDuration()
+	// An attempt that comes too late still gets a moment to collect a finished task.
+	left := max(limit-work.GetElapsed().AsDuration(), min(limit, lastLook))
+	timed, cancel := context.WithTimeoutCause(ctx, left, errTurnTimeout)
+	defer cancel()
+	ended, err := r.agent.Run(timed, turn)
+	switch {
+	case err == nil:
+	case errors.Is(context.Cause(timed), errTurnTimeout):
+		ended = unfinished(ended, sessionv1.Outcome_OUTCOME_TIMED_OUT, fmt.Sprintf("stopped waiting after %s", limit))
+	case fault.Final(err):
+		ended = unfinished(ended, sessionv1.Outcome_OUTCOME_FAILED, err.Error())
+	default:
+		return err
+	}
+	r.env.Redactor.Message(ended)
+	ended.Reply, ended.Reason = text.Clip(ended.GetReply(), maxReplyBytes), text.Clip(ended.GetReason(), maxReasonBytes)
+	return work.Finish(&sessionv1.Done{Turn: ended})
+}
+
+// unfinished keeps whatever the agent had written.
+func unfinished(soFar *sessionv1.TurnEnded, outcome sessionv1.Outcome, reason string) *sessionv1.TurnEnded {
+	return &sessionv1.TurnEnded{Outcome: outcome, Reply: soFar.GetReply(), Reason: reason}
+}
