@@ -1,0 +1,36 @@
+// Package cli defines the commands of the incidentmesh binary, a file for each group.
+package cli
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/incidentmesh/incidentmesh/internal/command"
+	"github.com/incidentmesh/incidentmesh/internal/config"
+)
+
+// New returns the root command.
+func New() *cobra.Command {
+	return group("incidentmesh", "The dependable layer between a pager and an AI agent",
+		devCommand(), serveCommand(), initCommand(), checkCommand(),
+		pagerDutyCommand(), secretCommand(), sessionsCommand(), deadLettersCommand())
+}
+
+// group returns a command that only holds others. Unlike cobra's default, it
+// fails on a name that it does not have.
+func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// optionalConfig returns nil if no config was asked for and the default file is missing.
+func optionalConfig(cmd *cobra.Command, settings *command.Settings) (*config.File, error) {
+	file, err := config.Load(settings.ConfigPath)
+	if errors.Is(err, fs.ErrNotExist) && !cmd.Flags().Changed("config") {
+		return nil, nil
+	}
+	return file, err
+}

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/terminal"
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/config"
+	"github.com/incidentmesh/incidentmesh/internal/fault"
+	"github.com/incidentmesh/incidentmesh/internal/text"
+)
+
+// remote is a command that calls a running mesh and prints the answer.
+type remote struct {
+	client
+	output
+}
+
+func (r *remote) command(use, summary string, args cobra.PositionalArgs, run func(ctx context.Context, args []string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: summary, Args: args, RunE: func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args) }}
+	r.client.bind(cmd)
+	r.output.bind(cmd)
+	return cmd
+}
+
+func sessionsCommand() *cobra.Command {
+	var list, show, tail remote
+	var limit int
+	var ignored bool
+	listCommand := list.command("list", "List sessions, newest first", cobra.NoArgs, func(ctx context.Context, _ []string) error {
+		if ignored {
+			return list.listIgnored(ctx)
+		}
+		return list.listSessions(ctx, limit)
+	})
+	listCommand.Flags().IntVar(&limit, "limit", 50, "at most this many")
+	listCommand.Flags().BoolVar(&ignored, "ignored", false, "list the events that belonged to no session, and why")
+	listCommand.Flags().Lookup("agent").Usage = "only this agent's"
+	return group("sessions", "Read sessions", listCommand,
+		show.command("show KEY", "Show a session and all that happened in it", cobra.ExactArgs(1), show.showSession),
+		tail.command("tail KEY", "Show a session's events, and keep following it", cobra.ExactArgs(1), tail.tailSession))
+}
+
+// keyOf lets a bare incident id stand for its PagerDuty session.
+func keyOf(arg string) string {
+	if strings.Contains(arg, ":") {
+		return arg
+	}
+	return config.PagerDuty + ":" + arg
+}
+
+func (r *remote) listSessions(ctx context.Context, limit int) error {
+	const maxPage = 500
+	if limit < 1 {
+		return fmt.Errorf("--limit is %d, and must be at least 1", limit)
+	}
+	all := &sessionv1.ListSessionsResponse{}
+	for more := true; more; more = all.GetNextPageToken() != "" && len(all.GetSessions()) < limit {
+		var page sessionv1.ListSessionsResponse
+		query := url.Values{"page_token": {all.GetNextPageToken()}, "page_size": {strconv.Itoa(min(limit-len(all.GetSessions()), maxPage))}}
+		if err := r.call(ctx, http.MethodGet, "/v1/sessions", query, &page); err != nil {
+			return err
+		}
+		all.Sessions, all.NextPageToken = append(all.Sessions, page.GetSessions()...), page.GetNextPageToken()
+	}
+	if r.json {
+		return r.message(all)
+	}
+	rows := [][]string{{"AGENT", "SESSION", "INCIDENT", "TURNS", "UPDATED", "TITLE"}}
+	for _, s := range all.GetSessions() {
+		rows = append(rows, []string{s.GetAgent(), s.GetKey(), s.GetIncident().GetStatus(), progress(s), clock(s.GetUpdatedAt()), text.Cut(s.GetIncident().GetTitle(), 70, "…")})
+	}
+	return r.table(rows)
+}
+
+func progress(s *sessionv1.Session) string {
+	summary := fmt.Sprintf("%d ended", s.GetTurns())
+	if s.GetTurnState() != sessionv1.TurnState_TURN_STATE_IDLE {
+		summary += ", 1 " + word(s.GetTurnState(), "TURN_STATE_")
+	}
+	if s.GetDeadLetters() > 0 {
+		summary += fmt.Sprintf(", dead letters: %d", s.GetDeadLetters())
+	}
+	return summary
+}
+
+func (r *remote) listIgnored(ctx context.Context) error {
+	var resp sessionv1.ListIgnoredEventsResponse
+	if err := r.call(ctx, http.MethodGet, "/v1/ignored-events", url.Values{}, &resp); err != nil {
+		return err
+	}
+	if r.json {
+		return r.message(&resp)
+	}
+	rows := [][]string{{"RECEIVED", "CHANNEL", "EVENT", "ID", "REASON"}}
+	for _, event := range resp.GetEvents() {
+		m := event.GetMessage()
+		rows = append(rows, []string{clock(event.GetTime()), m.GetSource(), m.GetType(), m.GetId(), m.GetReason()})
+	}
+	return r.table(rows)
+}
+
+func (r *remote) showSession(ctx context.Context, args []string) error {
+	path := sessionPath(keyOf(args[0]))
+	var resp sessionv1.GetSessionResponse
+	if err := r.call(ctx, http.MethodGet, path, url.Values{}, &resp); err != nil {
+		return err
+	}
+	var events []*sessionv1.Event
+	for more := true; more; {
+		var page sessionv1.ListEventsResponse
+		if err := r.call(ctx, http.MethodGet, path+"/events", after(int64(len(events))), &page); err != nil {
+			return err
+		}
+		events, more = append(events, page.GetEvents()...), page.GetMore()
+	}
+	session, incident := resp.GetSession(), resp.GetSession().GetIncident()
+	if r.json {
+		shown := struct {
+			Session protoJSON   `json:"session"`
+			Events  []protoJSON `json:"events"`
+		}{Session: protoJSON{session}}
+		for _, event := range events {
+			shown.Events = append(shown.Events, protoJSON{event})
+		}
+		return r.value(shown)
+	}
+	for _, field := range [][2]string{
+		{"Session", session.GetKey()},
+		{"Agent", session.GetAgent()},
+		{"Title", incident.GetTitle()},
+		{"Status", incident.GetStatus() + labelled(" into ", incident.GetMergedInto())},
+		{"Service", incident.GetService().GetName()},
+		{"Alert key", incident.GetAlertKey()},
+		{"Link", incident.GetUrl()},
+		{"Turns", progress(session)},
+	} {
+		if field[1] != "" {
+			r.printf("%-10s %s\n", field[0], terminal.Line(field[1]))
+		}
+	}
+	r.printf("\n")
+	lines := timeline{out: &r.output}
+	for _, event := range events {
+		lines.print(event)
+	}
+	return nil
+}
+
+// tailSession picks up where it was when the mesh restarts.
+func (r *remote) tailSession(ctx context.Context, args []string) error {
+	lines := timeline{out: &r.output}
+	var seen int64
+	for {
+		var printErr error
+		err := r.watch(ctx, keyOf(args[0]), seen, func(event *sessionv1.Event) bool {
+			seen = max(seen, event.GetSequence())
+			if r.json {
+				printErr = r.message(event)
+			} else {
+				lines.print(event)
+			}
+			return printErr == nil
+		})
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case printErr != nil:
+			return printErr
+		case seen == 0 || fault.Final(err):
+			return err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+}
