@@ -1,0 +1,106 @@
+package store
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/goleak"
+
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/fault"
+	"github.com/incidentmesh/incidentmesh/internal/testkit"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestRefusesARedisThatCouldLoseData(t *testing.T) {
+	t.Parallel()
+	for want, args := range map[string][]string{
+		"":                            {"--rename-command", "CONFIG", ""},
+		"appendonly yes":              {"--appendonly", "no"},
+		"maxmemory-policy noeviction": {"--maxmemory-policy", "allkeys-lru"},
+	} {
+		err := open(t, "standalone", testkit.StartRedis(t, args...).URL(), Options{}).CheckDurable(t.Context())
+		if (want == "") != (err == nil) || fault.Final(err) != (want != "") {
+			t.Fatalf("with %v: %v", args, err)
+		}
+		testkit.Contains(t, fmt.Sprint(err), want)
+	}
+}
+
+func TestRefusesAnotherFormat(t *testing.T) {
+	onEachRedis(t, Options{}, func(f fixture) {
+		f.equal(f.redis.GetSet(f.Context(), formatKey, "99").Val(), format)
+		err := New(f.redis, Options{}).Open(f.Context(), []string{agent})
+		f.equal(fault.Final(err), true)
+		testkit.Contains(f, err.Error(), "format 99")
+	})
+}
+
+func TestMinReplicasHoldsForADuplicateToo(t *testing.T) {
+	t.Parallel()
+	master := testkit.StartRedis(t, "--appendonly", "no", "--repl-diskless-sync-delay", "0")
+	f := open(t, "standalone", master.URL(), Options{MinReplicas: 1})
+	trigger := []*sessionv1.Admission{message("a", turn, "")}
+	for range 2 {
+		_, err := f.Admit(t.Context(), agent, trigger)
+		f.equal(fault.Is(err, fault.Unavailable), true)
+	}
+
+	host, port, _ := net.SplitHostPort(master.Address)
+	testkit.StartRedis(t, "--replicaof", host, port).Await(t, "Finished with success")
+	testkit.Eventually(t, "the replica confirms", func() bool {
+		results, err := f.Admit(t.Context(), agent, trigger)
+		return err == nil && results[0].GetDuplicate()
+	})
+	testkit.Must(t, f.CheckDurable(t.Context()))
+}
+
+func TestAcknowledgedWorkSurvivesAKilledRedis(t *testing.T) {
+	t.Parallel()
+	server := testkit.StartRedis(t, "--appendfsync", "always")
+	f := open(t, "standalone", server.URL(), Options{})
+	f.admit(message("a", turn, "kept"))
+	server.Restart()
+	testkit.Eventually(t, "Redis is back", func() bool { return f.Ping(t.Context()) == nil })
+	f.equal(texts(f.claim(turnQueue)), []string{"kept"})
+}
+
+// lifecycle takes a turn from its message to its delivery and its expiry.
+func (f fixture) lifecycle() {
+	f.admit(about(routed(message("a", turn, "hello"), "notes"), "triggered", 1))
+	events := f.watch("a", 3)
+	f.finish(f.claim(turnQueue), reply("done"))
+	f.finish(f.claim("notes"), reply(""))
+	f.equal(kindOf(testkit.Receive(f, events)), "delivered")
+	testkit.Must(f, f.CheckDurable(f.Context()))
+	_, err := f.Expire(f.Context(), []string{agent}, 0)
+	testkit.Must(f, err)
+}
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	_, busPort, _ := net.SplitHostPort(testkit.FreeAddress(t))
+	node := testkit.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-announce-ip", "127.0.0.1")
+	admin := redis.NewClient(&redis.Options{Addr: node.Address})
+	defer func() { testkit.Must(t, admin.Close()) }()
+	testkit.Must(t, admin.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
+	testkit.Eventually(t, "the cluster is up", func() bool { return strings.Contains(admin.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
+	open(t, "cluster", node.URL(), Options{}).lifecycle()
+}
+
+func TestSentinel(t *testing.T) {
+	t.Parallel()
+	master, address := testkit.StartRedis(t), testkit.FreeAddress(t)
+	config := filepath.Join(t.TempDir(), "sentinel.conf")
+	_, port, _ := net.SplitHostPort(address)
+	settings := fmt.Sprintf("bind 127.0.0.1\nport %s\nsentinel monitor mesh %s 1\n", port, strings.Replace(master.Address, ":", " ", 1))
+	testkit.Must(t, os.WriteFile(config, []byte(settings), 0o600))
+	testkit.Start(t, nil, testkit.Require(t, "redis-server"), config, "--sentinel").Await(t, "+monitor")
+	open(t, "sentinel", "redis://"+address+"?master_name=mesh", Options{}).lifecycle()
+}
