@@ -3,13 +3,15 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 
 	"buf.build/go/protovalidate"
 	"buf.build/go/protoyaml"
@@ -22,6 +24,9 @@ import (
 
 // DefaultPath is where the config is looked for unless a setting says otherwise.
 const DefaultPath = "incidentmesh.yaml"
+
+// lineEnd is any line break, with the blanks that editors leave before it.
+var lineEnd = regexp.MustCompile(`[ \t]*(\r\n|\r|\n|\z)`)
 
 // File is a loaded config.
 type File struct {
@@ -45,15 +50,10 @@ func Load(path string) (*File, error) {
 
 // Parse reads a config from memory. The path is only for messages.
 func Parse(path string, data []byte) (*File, error) {
-	// protoyaml quotes lines by number, and knows only one kind of line break.
-	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text.Decode(data))))
+	data = lineEnd.ReplaceAll(text.Decode(data), []byte("\n"))
 	f := &File{Config: &configv1.Config{}, Path: path}
-	if err := yaml.Unmarshal(data, &f.document); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	// Decoding into a value is what makes the library report repeated keys.
-	if err := f.document.Decode(new(any)); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err := f.readDocument(data); err != nil {
+		return nil, err
 	}
 	validator, err := protovalidate.New()
 	if err != nil {
@@ -72,6 +72,25 @@ func Parse(path string, data []byte) (*File, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// readDocument keeps the file's structure, by which a problem finds its line. It
+// also refuses what protoyaml would drop in silence.
+func (f *File) readDocument(data []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	err := decoder.Decode(&f.document)
+	if err == nil {
+		// Decoding into a value is what makes the library report repeated keys.
+		err = f.document.Decode(new(any))
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s: %w", f.Path, err)
+	}
+	var second yaml.Node
+	if decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
+		return fmt.Errorf("%s:%d: the config is one YAML document; remove this ---", f.Path, second.Line)
+	}
+	return nil
 }
 
 // AgentNames lists the agents in a stable order.

@@ -67,6 +67,10 @@ type shorthands struct{}
 
 func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error) {
 	switch m := message.(type) {
+	case *configv1.Agent:
+		bareMeansEmpty(node, "brief", "worker")
+	case *configv1.Channels:
+		bareMeansEmpty(node, PagerDuty, Alertmanager, Grafana)
 	case *configv1.SelfUsers:
 		if node.Kind == yaml.SequenceNode {
 			return true, node.Decode(&m.Ids)
@@ -83,6 +87,16 @@ func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error
 		}
 	}
 	return false, nil
+}
+
+// bareMeansEmpty reads `key:` as `key: {}`. Otherwise commenting out a channel's
+// last setting would switch the channel off.
+func bareMeansEmpty(mapping *yaml.Node, keys ...string) {
+	for _, key := range keys {
+		if _, value := child(mapping, key); value != nil && value.Tag == "!!null" {
+			value.Kind, value.Tag, value.Value = yaml.MappingNode, "!!map", ""
+		}
+	}
 }
 
 // validatorFunc fits protovalidate's variadic method to protoyaml's interface.

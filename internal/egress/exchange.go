@@ -10,15 +10,22 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 )
 
+// Answer is a whole HTTP response. Its status is zero if none came.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
 // Exchange makes a call and reads the whole answer. Its errors are faults.
-func Exchange(client *http.Client, req *http.Request) (*http.Response, []byte, error) {
+func Exchange(client *http.Client, req *http.Request) (Answer, error) {
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, nil, Explain(err)
+		return Answer{}, Explain(err)
 	}
 	body, err := io.ReadAll(resp.Body)
 	_ = resp.Body.Close() // All that it had has been read.
-	return resp, body, Explain(err)
+	return Answer{resp.StatusCode, resp.Header, body}, Explain(err)
 }
 
 // Explain makes a fault of a failed call. Its text leaves out the URL, which may

@@ -81,6 +81,8 @@ func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler)
 	if server.Shutdown(drain) != nil {
 		_ = server.Close() // The time is up; senders retry.
 	}
-	<-served
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }

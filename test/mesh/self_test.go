@@ -156,7 +156,9 @@ func TestOutageOfPagerDutyStartsNoEchoLoop(t *testing.T) {
 	client := openRedis(t, m)
 	key, _ := freshAnswer(t, client)
 	testkit.Must(t, client.Del(t.Context(), key).Err())
-	m.Pager.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusServiceUnavailable) })
+	m.Pager.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
 	m.Run()
 	equal(t, isEcho(t, m, "user", sandbox.BotID), true)
 	testkit.Eventually(t, "a lookup has failed", func() bool { return m.Pager.Count(http.MethodGet, "/users/me") > 1 })

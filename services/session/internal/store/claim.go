@@ -114,7 +114,7 @@ func (r *reader) work(agent string, lease time.Duration) *sessionv1.Work {
 	for entries := r.list(); entries.more(); {
 		work.Events = append(work.Events, entries.event())
 	}
-	slices.Reverse(work.Events)
+	slices.Reverse(work.GetEvents())
 	work.OmittedEvents = int32(r.int())
 	return work
 }

@@ -140,12 +140,12 @@ func (c *client) exchange(ctx context.Context, method, path string, request any)
 	}
 	req.Header.Set("Accept", pd.Accept)
 	req.Header.Set("Content-Type", "application/json")
-	resp, body, err := egress.Exchange(c.httpFor(base), req)
+	answer, err := egress.Exchange(c.httpFor(base), req)
 	if err != nil {
 		return 0, nil, fmt.Errorf("cannot call PagerDuty: %w", err)
 	}
-	c.limit.observe(resp)
-	return resp.StatusCode, body, nil
+	c.limit.observe(answer)
+	return answer.Status, answer.Body, nil
 }
 
 // list reads the pages of the array with the given name until it has the limit.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/incidentmesh/incidentmesh/internal/egress"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 )
 
@@ -31,12 +32,12 @@ func (l *rateLimit) check() error {
 	return nil
 }
 
-func (l *rateLimit) observe(resp *http.Response) {
-	if resp.StatusCode != http.StatusTooManyRequests && resp.Header.Get("Ratelimit-Remaining") != "0" {
+func (l *rateLimit) observe(answer egress.Answer) {
+	if answer.Status != http.StatusTooManyRequests && answer.Header.Get("Ratelimit-Remaining") != "0" {
 		return
 	}
 	wait := defaultReset
-	if seconds, err := strconv.ParseUint(resp.Header.Get("Ratelimit-Reset"), 10, 32); err == nil {
+	if seconds, err := strconv.ParseUint(answer.Header.Get("Ratelimit-Reset"), 10, 32); err == nil {
 		wait = min(max(time.Duration(seconds), 1)*time.Second, longestReset)
 	}
 	l.mu.Lock()

@@ -56,7 +56,7 @@ func (s *selfUser) known(ctx context.Context) ([]string, error) {
 	}
 	key, err := s.cacheKey()
 	if err != nil {
-		return nil, nil //nolint:nilerr // With no token there is no self user.
+		return nil, nil // With no token there is no self user.
 	}
 	fresh, last, err := s.cached(ctx, key)
 	if err == nil && fresh == (identity{}) {

@@ -43,19 +43,27 @@ func (r *renderer) blocks(parent ast.Node, separator string, depth int) string {
 	if r.tooDeep = r.tooDeep || depth > maxDepth; r.tooDeep {
 		return ""
 	}
-	var parts []string
-	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
+	var out strings.Builder
+	for i, node := 0, parent.FirstChild(); node != nil; i, node = i+1, node.NextSibling() {
+		_, isList := node.(*ast.List)
+		switch {
+		case i == 0:
+		case isList && !node.HasBlankPreviousLines():
+			out.WriteString("\n") // A list stays with the line that introduces it.
+		default:
+			out.WriteString(separator)
+		}
 		part := r.block(node, depth+1)
 		if list, ok := parent.(*ast.List); ok {
 			bullet := "- "
 			if list.IsOrdered() {
-				bullet = fmt.Sprintf("%d. ", list.Start+len(parts))
+				bullet = fmt.Sprintf("%d. ", list.Start+i)
 			}
 			part = bullet + indent(part, strings.Repeat(" ", len(bullet)))[len(bullet):]
 		}
-		parts = append(parts, part)
+		out.WriteString(part)
 	}
-	return strings.Join(parts, separator)
+	return out.String()
 }
 
 func (r *renderer) block(node ast.Node, depth int) string {

@@ -77,12 +77,12 @@ func (s *Sink) Post(ctx context.Context, target string, outcome *delivery.Outcom
 	req.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	req.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	// The status decides, even if the rest of the answer is lost.
-	resp, _, err := egress.Exchange(s.http, req)
+	answer, err := egress.Exchange(s.http, req)
 	switch {
-	case resp == nil:
+	case answer.Status == 0:
 		return "", fmt.Errorf("cannot call %s: %w", req.URL.Host, err)
-	case resp.StatusCode >= 300:
-		return "", fault.New(fault.KindOfHTTP(resp.StatusCode), "%s answered %d", req.URL.Host, resp.StatusCode)
+	case answer.Status >= 300:
+		return "", fault.New(fault.KindOfHTTP(answer.Status), "%s answered %d", req.URL.Host, answer.Status)
 	default:
 		return "", nil
 	}

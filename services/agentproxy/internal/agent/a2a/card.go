@@ -74,12 +74,12 @@ func (a *Agent) fetchPeer(ctx context.Context) (*peer, error) {
 	}
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set(versionHeader, version)
-	_, body, err := egress.Exchange(a.http, req)
+	answer, err := egress.Exchange(a.http, req)
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch the agent's card: %w", err)
 	}
 	p := &peer{fetched: time.Now()}
-	if err := wire.Unmarshal(body, &p.card); err != nil {
+	if err := wire.Unmarshal(answer.Body, &p.card); err != nil {
 		return nil, fault.New(fault.Refused, "the agent's card is not JSON; `url` must be the card's address or a bare origin")
 	}
 	for _, offered := range p.card.SupportedInterfaces {

@@ -1,0 +1,112 @@
+//go:build e2e
+
+// Package e2e_test runs the built binaries as separate processes, against
+// redis-server, Alertmanager and an agent on the official A2A SDK.
+package e2e_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
+	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
+	"github.com/incidentmesh/incidentmesh/internal/testkit"
+	"github.com/incidentmesh/incidentmesh/test/harness"
+)
+
+const finding = "The alert latency-key is a lock."
+
+// A fleet is the four services, each in its own process, and all around them.
+type fleet struct {
+	*harness.Client
+	t         *testing.T
+	pager     *harness.Pager
+	agent     *testkit.Process
+	agentURL  string
+	env       []string
+	addresses map[string]string
+	services  map[string]*testkit.Process
+}
+
+func binary(t *testing.T, name string) string {
+	path, err := filepath.Abs("../../bin/" + name)
+	testkit.Must(t, err)
+	return path
+}
+
+func writeFile(t *testing.T, name, content string) string {
+	path := filepath.Join(t.TempDir(), name)
+	testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// prepare starts everything but the services.
+func prepare(t *testing.T, env ...string) *fleet {
+	f := &fleet{t: t, env: env, addresses: map[string]string{}, services: map[string]*testkit.Process{}}
+	for _, name := range []string{"http", "agent", "ingress", "session", "agentproxy", "writeback"} {
+		f.addresses[name] = testkit.FreeAddress(t)
+	}
+	script, err := filepath.Abs("peers/a2a-agent.js")
+	testkit.Must(t, err)
+	f.agent, f.agentURL = testkit.Start(t, nil, testkit.Require(t, "node"), script, f.addresses["agent"]), "http://"+f.addresses["agent"]
+	f.agent.Await(t, "listening")
+	f.pager = harness.StartPager(t, "http://"+f.addresses["http"], sandbox.Options{})
+	f.Client = harness.Connect(t, "http://"+f.addresses["http"], f.addresses["session"])
+
+	// With every event starting a turn, an echo that got through would show.
+	setup := harness.Setup{
+		Agent:   "a2a: {url: " + f.agentURL + ", poll: [100ms]}\nchannels: {pagerduty: {deliver_replies: true, rules: [{do: turn}]}, alertmanager: {}}",
+		Secrets: map[string]string{"ALERTMANAGER_TOKEN": "alertmanager-token"},
+	}
+	f.env = append(f.env,
+		"INCIDENTMESH_CONFIG="+writeFile(t, "incidentmesh.yaml", setup.Config(f.pager.URL)),
+		"REDIS_URL="+testkit.StartRedis(t).URL(),
+		"INCIDENTMESH_LISTEN="+f.addresses["http"],
+		"INCIDENTMESH_SESSION_ADDR="+f.addresses["session"],
+		"INCIDENTMESH_WRITEBACK_ADDR="+f.addresses["writeback"])
+	for name, value := range setup.Variables(f.pager.URL) {
+		f.env = append(f.env, name+"="+value)
+	}
+	return f
+}
+
+// startFleet starts the callers before those that they call.
+func startFleet(t *testing.T, env ...string) *fleet {
+	f := prepare(t, env...)
+	for _, name := range []string{"ingress", "agentproxy", "writeback", "session"} {
+		f.start(name)
+	}
+	f.AwaitReady()
+	return f
+}
+
+func (f *fleet) start(service string) {
+	f.services[service] = testkit.Start(f.t, f.env, binary(f.t, "incidentmesh-"+service), "--grpc-listen", f.addresses[service])
+	f.services[service].Await(f.t, "serving gRPC")
+}
+
+func (f *fleet) releaseAgent() {
+	req, err := http.NewRequestWithContext(f.t.Context(), http.MethodPost, f.agentURL+"/release", nil)
+	testkit.Must(f.t, err)
+	resp, err := http.DefaultClient.Do(req)
+	testkit.Must(f.t, err)
+	testkit.Must(f.t, resp.Body.Close())
+}
+
+// exactlyOnce waits for the note and its echo, and checks that nothing came twice.
+func (f *fleet) exactlyOnce(taken *ingressv1.ReceiveResponse) {
+	f.t.Helper()
+	f.Await(taken, "delivered")
+	testkit.Contains(f.t, f.Await(taken, "message").GetMessage().GetReason(), "an echo")
+	session := f.Session(taken.GetSession())
+	notes := f.pager.Notes(session.GetIncident().GetId())
+	if len(notes) != 1 || !strings.HasSuffix(notes[0], "]\n"+finding) {
+		f.t.Errorf("the notes are %q", notes)
+	}
+	if messages := strings.Count(f.agent.String(), "message "); messages != 1 || session.GetTurns() != 1 || session.GetTurnState().String() != "TURN_STATE_IDLE" {
+		f.t.Errorf("the agent got %d messages, and the log is:\n%s", messages, f.Log(session.GetKey()))
+	}
+}

@@ -1,0 +1,98 @@
+//go:build e2e
+
+package e2e_test
+
+import (
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	tracev1 "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
+	"github.com/incidentmesh/incidentmesh/internal/testkit"
+	"github.com/incidentmesh/incidentmesh/test/harness"
+)
+
+type span struct {
+	*tracev1.Span
+	service string
+}
+
+// receiver is an OTLP endpoint.
+type receiver struct {
+	mu    sync.Mutex
+	spans map[string]span
+}
+
+func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	body, _ := io.ReadAll(req.Body)
+	var export collector.ExportTraceServiceRequest
+	if err := proto.Unmarshal(body, &export); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, resource := range export.GetResourceSpans() {
+		service := regexp.MustCompile(`incidentmesh-(\w+)`).FindStringSubmatch(resource.GetResource().String())[1]
+		for _, scope := range resource.GetScopeSpans() {
+			for _, s := range scope.GetSpans() {
+				r.spans[string(s.GetSpanId())] = span{s, service}
+			}
+		}
+	}
+}
+
+// pathTo names the services from the root of the trace down to the POST to a
+// URL with this ending. It is empty while a span on the way is missing.
+func (r *receiver) pathTo(urlEnd string) (services []string, traceID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.spans {
+		if s.GetKind() != tracev1.Span_SPAN_KIND_CLIENT || !strings.Contains(s.GetName(), "POST") || !strings.Contains(s.String(), urlEnd+`"`) {
+			continue
+		}
+		for ; s.Span != nil; s = r.spans[string(s.GetParentSpanId())] {
+			if services = append(services, s.service); len(s.GetParentSpanId()) == 0 {
+				slices.Reverse(services)
+				return slices.Compact(services), hex.EncodeToString(s.GetTraceId())
+			}
+		}
+		break
+	}
+	return nil, ""
+}
+
+func TestOneTraceSpansAllFourServices(t *testing.T) {
+	t.Parallel()
+	traces := &receiver{spans: map[string]span{}}
+	endpoint := httptest.NewServer(traces)
+	t.Cleanup(endpoint.Close)
+	f := startFleet(t, "OTEL_EXPORTER_OTLP_ENDPOINT="+endpoint.URL, "OTEL_BSP_SCHEDULE_DELAY=50")
+	f.exactlyOnce(f.Send("triggered", f.pager.Open("Q1"), ""))
+
+	var path []string
+	var traceID string
+	testkit.Eventually(t, "the note's span leads back to a root", func() bool {
+		path, traceID = traces.pathTo("/Q1/notes")
+		return path != nil
+	})
+	if want := []string{"ingress", "session", "agentproxy", "session", "writeback"}; !slices.Equal(path, want) {
+		t.Errorf("the trace runs through %v, want %v", path, want)
+	}
+	testkit.Contains(t, f.agent.String(), "POST /rpc traceparent=00-"+traceID+"-")
+
+	traces.mu.Lock()
+	defer traces.mu.Unlock()
+	testkit.Lacks(t, fmt.Sprint(traces.spans), sandbox.UserKey, harness.SigningSecret, harness.MeshToken)
+}
