@@ -28,6 +28,9 @@ const DefaultPath = "incidentmesh.yaml"
 // lineEnd is any line break, with the blanks that editors leave before it.
 var lineEnd = regexp.MustCompile(`[ \t]*(\r\n|\r|\n|\z)`)
 
+// invisible finds the causes of a syntax error that nobody can see.
+var invisible = regexp.MustCompile(`(?m)^ *\t|\x{A0}`)
+
 // File is a loaded config.
 type File struct {
 	*configv1.Config
@@ -84,6 +87,9 @@ func (f *File) readDocument(data []byte) error {
 		err = f.document.Decode(new(any))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
+		if invisible.Match(data) {
+			err = fmt.Errorf("%w; the file has a tab or a no-break space where YAML may need a plain space", err)
+		}
 		return fmt.Errorf("%s: %w", f.Path, err)
 	}
 	var second yaml.Node

@@ -61,10 +61,28 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 	}
 }
 
+func TestAnchorsAndCapitals(t *testing.T) {
+	file, err := config.Parse("a.yaml", []byte(`
+default_agent: a
+agents:
+  a: &base
+    brief: {}
+    instructions: first
+    channels: {pagerduty: {deliver_replies: True, rules: &shared [{do: skip}]}, grafana: {rules: *shared}}
+  b: {<<: *base, instructions: second}`))
+	testkit.Must(t, err)
+	b := file.GetAgents()["b"]
+	if b.GetInstructions() != "second" || !b.GetChannels().GetPagerduty().GetDeliverReplies() || b.GetChannels().GetGrafana().GetRules()[0].GetDo() != "skip" {
+		t.Errorf("got %v", b)
+	}
+}
+
 func TestMistakesNameTheirLineAndFix(t *testing.T) {
 	const agent = "agents:\n  a:\n    brief: {}\n"
 	for yaml, want := range map[string][]string{
 		"":                               {"a.yaml:1", "at least one agent"},
+		"agents:\n\ta: {}":               {"line 2", "a tab"},
+		"agents: &x {a: *x}":             {"contains itself"},
 		"agents: [":                      {"a.yaml", "line 1"},
 		agent + "    chanels: {}":        {"a.yaml:4", `"chanels"`, "channels"},
 		agent + "    worker: {}":         {"a.yaml:4", "brief is already set"},

@@ -67,6 +67,8 @@ type shorthands struct{}
 
 func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error) {
 	switch m := message.(type) {
+	case *configv1.Config:
+		spellOut(node)
 	case *configv1.Agent:
 		bareMeansEmpty(node, "brief", "worker")
 	case *configv1.Channels:
@@ -87,6 +89,36 @@ func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error
 		}
 	}
 	return false, nil
+}
+
+// spellOut rewrites, in place, the YAML that protoyaml does not know: aliases,
+// merge keys, and True or TRUE. Reading the document has refused cycles already.
+func spellOut(node *yaml.Node) {
+	if node.Alias != nil {
+		*node = *node.Alias
+	}
+	if node.Tag == "!!bool" {
+		node.Value = strings.ToLower(node.Value)
+	}
+	for _, item := range node.Content {
+		spellOut(item)
+	}
+	label, merged := child(node, "<<")
+	if merged == nil {
+		return
+	}
+	node.Content = slices.DeleteFunc(slices.Clone(node.Content), func(item *yaml.Node) bool { return item == label || item == merged })
+	sources := []*yaml.Node{merged}
+	if merged.Kind == yaml.SequenceNode {
+		sources = merged.Content
+	}
+	for _, source := range sources {
+		for pair := range slices.Chunk(source.Content, 2) {
+			if _, own := child(node, pair[0].Value); own == nil {
+				node.Content = append(node.Content, pair...)
+			}
+		}
+	}
 }
 
 // bareMeansEmpty reads `key:` as `key: {}`. Otherwise commenting out a channel's

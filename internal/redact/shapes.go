@@ -2,52 +2,101 @@ package redact
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
-// A shape is a well-known form of credential. Its first group, if it has one,
-// is the label that stays. No shape takes in a closing quote or the backslash
-// before one, so masked JSON is still JSON.
+// A shape is a well-known form of credential. No shape takes in a closing quote
+// or the backslash before one, so masked JSON is still JSON.
 type shape struct {
-	// The pattern runs only on text that has one of these, in lower case. That
-	// spares nearly all text the regexp engine.
-	hints   []string
+	// The pattern is tried only where the text, in lower case, has one of these.
+	// Searching with the pattern itself would be many times slower.
+	starts []string
+	// Its one group is the secret.
 	pattern *regexp.Regexp
+	// wordStart keeps it from matching in the middle of a word.
+	wordStart bool
 }
 
-func newShape(pattern string, hints ...string) shape {
-	return shape{hints: hints, pattern: regexp.MustCompile(pattern)}
+func token(pattern string, starts ...string) shape {
+	return shape{starts: starts, pattern: regexp.MustCompile(`^(` + pattern + `)`), wordStart: true}
 }
 
-// wordStart also accepts the place after an escaped line break in JSON, which
-// \b takes for the middle of a word.
-const wordStart = `(\b|\\[nrt])`
+func labelled(pattern string, starts ...string) shape {
+	return shape{starts: starts, pattern: regexp.MustCompile(`(?i)^` + pattern)}
+}
 
 const secretWord = `(?:password|passwd|secret|token|api[_-]?key|access[_-]?key)`
 
 var shapes = []shape{
-	newShape(`-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w\s+/=:,]|\\[nr/])*(?:-----END [A-Z ]*PRIVATE KEY-----)?`, "private key-----"),
-	newShape(wordStart+`(?:AKIA|ASIA)[0-9A-Z]{16}\b`, "akia", "asia"),
-	newShape(`gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,}`, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-	newShape(`(?:glpat-|glsa_|whsec_|pd(?:us|eu)\+_|[sr]k_live_)[\w+/=-]{16,}`, "glpat-", "glsa_", "whsec_", "+_", "k_live_"),
-	newShape(`(?:xox[abeprs]|xapp)-[\w-]{10,}`, "xox", "xapp-"),
-	newShape(`(hooks\.slack\.com/services/)[\w/]{20,}`, "hooks.slack.com"),
-	newShape(wordStart+`sk-[\w-]*[A-Za-z0-9]{20}[\w-]*`, "sk-"),
-	newShape(`AIza[\w-]{35}`, "aiza"),
-	newShape(`eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}`, ".eyj"),
-	newShape(`(?i)(bearer +|authorization: *basic +)[\w.~+/=-]{16,}`, "bearer ", "basic "),
-	newShape(`(://[^\s:/@"\\]*:)[^\s/@"\\]+(@)`, "@"),
-	newShape(`(?i)(`+secretWord+`=)[^\s&;,"'\\]{4,}`, "password=", "passwd=", "secret=", "token=", "key="),
-	newShape(`(?i)(`+secretWord+`\\?"\s*:\s*\\?")[^"\\]{4,}`, "password", "passwd", "secret", "token", "apikey", "api_key", "api-key", "accesskey", "access_key"),
+	labelled(`(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w\s+/=:,]|\\[nr/])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)`, "-----begin "),
+	token(`(?:AKIA|ASIA)[0-9A-Z]{16}\b`, "akia", "asia"),
+	token(`gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,}`, "gh", "github_pat_"),
+	token(`(?:glpat-|glsa_|whsec_|pd(?:us|eu)\+_|[sr]k_live_)[\w+/=-]{16,}`, "glpat-", "glsa_", "whsec_", "pdus+", "pdeu+", "sk_live_", "rk_live_"),
+	token(`(?:xox[abeprs]|xapp)-[\w-]{10,}`, "xox", "xapp-"),
+	token(`sk-[\w-]*[A-Za-z0-9]{20}[\w-]*`, "sk-"),
+	token(`AIza[\w-]{35}`, "aiza"),
+	token(`eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}`, "eyj"),
+	labelled(`hooks\.slack\.com/services/([\w/]{20,})`, "hooks.slack.com"),
+	labelled(`(?:bearer +|authorization: *basic +)([\w.~+/=-]{16,})`, "bearer ", "authorization:"),
+	labelled(`://[^\s:/@"\\]*:([^\s/@"\\]+)@`, "://"),
+	labelled(secretWord+`=([^\s&;,"'\\]{4,})`, "password=", "passwd=", "secret=", "token=", "apikey=", "api_key=", "api-key=", "accesskey=", "access_key="),
+	labelled(secretWord+`\\?"\s*:\s*\\?"([^"\\]{4,})`, "passw", `secret"`, `secret\`, `token"`, `token\`, "apikey", "api_key", "api-key", "accesskey", "access_key"),
 }
 
 func maskShapes(s string) string {
-	lower := strings.ToLower(s)
+	lower := lowerASCII(s)
 	for _, shape := range shapes {
-		if slices.ContainsFunc(shape.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
-			s = shape.pattern.ReplaceAllString(s, "${1}"+Mask+"${2}")
+		for _, start := range shape.starts {
+			if masked, changed := shape.mask(s, lower, start); changed {
+				s, lower = masked, lowerASCII(masked)
+			}
 		}
 	}
 	return s
+}
+
+func (shape shape) mask(s, lower, start string) (masked string, changed bool) {
+	var out strings.Builder
+	copied := 0
+	for at := 0; ; {
+		found := strings.Index(lower[at:], start)
+		if found < 0 {
+			break
+		}
+		at += found
+		var match []int
+		if !shape.wordStart || startsWord(lower, at) {
+			match = shape.pattern.FindStringSubmatchIndex(s[at:])
+		}
+		if match == nil {
+			at++
+			continue
+		}
+		out.WriteString(s[copied:at+match[2]] + Mask)
+		copied, at = at+match[3], at+match[1]
+	}
+	if copied == 0 {
+		return s, false
+	}
+	return out.String() + s[copied:], true
+}
+
+func startsWord(lower string, at int) bool {
+	// In JSON a line break is a backslash and a letter.
+	if at == 0 || (at > 1 && lower[at-2] == '\\') {
+		return true
+	}
+	c := lower[at-1]
+	return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '_' && c != '-'
+}
+
+// lowerASCII keeps every byte in its place, which [strings.ToLower] does not.
+func lowerASCII(s string) string {
+	lower := []byte(s)
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] = c + 'a' - 'A'
+		}
+	}
+	return string(lower)
 }

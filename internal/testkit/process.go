@@ -4,6 +4,7 @@ package testkit
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -147,7 +148,9 @@ type Process struct {
 // Start runs a program with only the given variables, and kills it when the test ends.
 func Start(t testing.TB, env []string, program string, args ...string) *Process {
 	t.Helper()
-	p := &Process{Output: NewOutput(t, program), t: t, cmd: exec.CommandContext(t.Context(), program, args...), exited: make(chan struct{})}
+	// It outlives the test's context, so that what depends on it can stop first.
+	ctx := context.WithoutCancel(t.Context())
+	p := &Process{Output: NewOutput(t, program), t: t, cmd: exec.CommandContext(ctx, program, args...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), append([]string{"PATH=" + os.Getenv("PATH")}, env...), p.Output, p.Output
 	Must(t, p.cmd.Start())
 	go func() {

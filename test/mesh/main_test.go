@@ -40,7 +40,7 @@ func equal[T any](t testing.TB, got, want T) {
 	}
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) string {
+func serve(t testing.TB, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -87,7 +87,7 @@ func (c a2aCall) prompt() string { return c.Params.Message.Parts[0].Text }
 
 // a2aAgent serves a card, and answers each call with the JSON member that the
 // script returns, such as `"result": {...}`. After "" the script has answered itself.
-func a2aAgent(t *testing.T, script func(w http.ResponseWriter, call a2aCall) string) string {
+func a2aAgent(t testing.TB, script func(w http.ResponseWriter, call a2aCall) string) string {
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			// The security fields are in shapes that the SDK's parser refuses.

@@ -1,0 +1,107 @@
+package mesh_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
+	"github.com/incidentmesh/incidentmesh/internal/testkit"
+	"github.com/incidentmesh/incidentmesh/test/harness"
+	"github.com/incidentmesh/incidentmesh/worker"
+)
+
+// startForBenchmark syncs every write to disk, and drops the sandbox's echoes.
+func startForBenchmark(b *testing.B, agent string) (m *harness.Mesh, notes <-chan struct{}) {
+	posted := make(chan struct{}, 1<<20)
+	return harness.Start(b, harness.Setup{
+		Agent: agent, RedisURL: testkit.StartRedis(b, "--appendfsync", "always").URL(),
+		Sandbox: sandbox.Options{AnyIncident: true, RateLimit: 1 << 30},
+		Intercept: func(w http.ResponseWriter, r *http.Request, pagerDuty http.Handler) {
+			if !harness.IsNotePost(r) {
+				pagerDuty.ServeHTTP(w, r)
+				return
+			}
+			_, _ = io.WriteString(w, `{"note": {"id": "P1"}}`)
+			posted <- struct{}{}
+		},
+	}), posted
+}
+
+// BenchmarkIncident goes from a signed trigger through its alerts and an A2A turn to the note.
+func BenchmarkIncident(b *testing.B) {
+	for _, senders := range []int{1, 64} {
+		b.Run(fmt.Sprint("senders=", senders), func(b *testing.B) {
+			url := a2aAgent(b, func(http.ResponseWriter, a2aCall) string { return taskIn("COMPLETED", "It is a lock.") })
+			m, notes := startForBenchmark(b, polling(url)+postingNotes)
+			var sent atomic.Int64
+			var sending sync.WaitGroup
+			b.ResetTimer()
+			for range senders {
+				sending.Go(func() {
+					for i := sent.Add(1); i <= int64(b.N); i = sent.Add(1) {
+						m.Send("triggered", sandbox.NewIncident(fmt.Sprint("Q", i)), "")
+						<-notes
+					}
+				})
+			}
+			sending.Wait()
+		})
+	}
+}
+
+// BenchmarkAcknowledgement is the time to a 202, with a rule, as one session's log grows.
+func BenchmarkAcknowledgement(b *testing.B) {
+	const line = "2027-01-02T03:04:05Z ERROR worker@db-7 token refresh failed: pool exhausted\n"
+	for _, size := range []int{100, 50_000, 900_000} {
+		b.Run(fmt.Sprint("bytes=", size), func(b *testing.B) {
+			m, _ := startForBenchmark(b, ownAgent+`channels: {pagerduty: {rules: [{when: 'incident.urgency != "low"', do: record, message: "{{ actor.name }}"}]}}`)
+			incident, note := sandbox.NewIncident("Q1"), strings.Repeat(line, size/len(line))
+			for b.Loop() {
+				m.Send("annotated", incident, note)
+			}
+		})
+	}
+}
+
+// BenchmarkReply goes from a trigger to the note, for a reply of a given size.
+func BenchmarkReply(b *testing.B) {
+	const line = "- **db-7** holds [a lock](https://g.example/d) on `orders`\n"
+	for _, size := range []int{100, 500_000} {
+		b.Run(fmt.Sprint("bytes=", size), func(b *testing.B) {
+			m, notes := startForBenchmark(b, ownAgent+postingNotes)
+			reply := strings.Repeat(line, size/len(line))
+			m.Work(worker.Turns, func(_ context.Context, turn *worker.Work) error { return turn.Reply(reply) })
+			for i := 0; b.Loop(); i++ {
+				m.Send("triggered", sandbox.NewIncident(fmt.Sprint("Q", i)), "")
+				<-notes
+			}
+		})
+	}
+}
+
+// BenchmarkListSessions reads the first page over REST.
+func BenchmarkListSessions(b *testing.B) {
+	for _, stored := range []int{100, 20_000} {
+		b.Run(fmt.Sprint("stored=", stored), func(b *testing.B) {
+			m, _ := startForBenchmark(b, ownAgent+postingNotes)
+			var filling sync.WaitGroup
+			for sender := range 50 {
+				filling.Go(func() {
+					for i := sender; i < stored; i += 50 {
+						m.Send("acknowledged", sandbox.NewIncident(fmt.Sprint("Q", i)), "")
+					}
+				})
+			}
+			filling.Wait()
+			for b.Loop() {
+				equal(b, m.Do(http.MethodGet, "/v1/sessions", nil, "X-Api-Key", harness.AdminToken).Status, http.StatusOK)
+			}
+		})
+	}
+}
