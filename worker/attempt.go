@@ -21,6 +21,8 @@ import (
 const (
 	maxReasonBytes = 2000
 	maxHold        = 24 * time.Hour
+	// How long a handler has to end its turn itself once the time is up.
+	lastMoment = 5 * time.Second
 )
 
 // attempt runs the handler once and reports what came of it.
@@ -34,7 +36,7 @@ func (w *worker) attempt(ctx, writing context.Context, claimed *sessionv1.Work) 
 	work.lease = w.leases.hold(claimed, func() { interrupt(ErrLeaseLost) })
 	defer w.leases.drop(work.lease)
 
-	err := w.handle(ctx, work)
+	err := w.handleInTime(ctx, work)
 	if err != nil {
 		// The error's text stays out of the span, as it may hold a secret.
 		span.SetStatus(codes.Error, "the attempt failed")
@@ -42,12 +44,32 @@ func (w *worker) attempt(ctx, writing context.Context, claimed *sessionv1.Work) 
 			w.logger.WarnContext(ctx, "an attempt failed", "session", claimed.GetSession().GetKey(), "work", work.ID(), "error", err)
 		}
 	}
-	if work.finished {
-		return
-	}
 	if err := work.finish(resultOf(err, ctx.Err() != nil)); err != nil && ctx.Err() == nil {
 		w.logger.WarnContext(ctx, "an attempt's result was not stored", "work", work.ID(), "error", err)
 	}
+}
+
+// handleInTime ends a turn at its time limit, even if the handler never returns.
+func (w *worker) handleInTime(ctx context.Context, work *Work) error {
+	if work.GetTimeLimit() == nil {
+		return w.handle(ctx, work)
+	}
+	limit := work.GetTimeLimit().AsDuration()
+	// An attempt that comes too late still gets a moment to collect a finished result.
+	left := max(limit-work.GetElapsed().AsDuration(), min(limit, lastMoment))
+	timeUp := fmt.Errorf("%w after %s", ErrTimeUp, limit)
+	end := func() error {
+		return work.Finish(&sessionv1.Done{Turn: &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_TIMED_OUT, Reason: timeUp.Error()}})
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, left, timeUp)
+	defer cancel()
+	// If that write fails, so does the one after the handler, which is logged.
+	defer time.AfterFunc(left+lastMoment, func() { _ = end() }).Stop()
+	err := w.handle(ctx, work)
+	if err != nil && errors.Is(context.Cause(ctx), ErrTimeUp) {
+		return end()
+	}
+	return err
 }
 
 // handle keeps a panic over one piece of work from taking the others with it.

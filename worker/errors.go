@@ -9,6 +9,10 @@ import (
 // write returns then, and the cause with which the handler's context ends.
 var ErrLeaseLost = errors.New("the lease on this work was lost")
 
+// ErrTimeUp is in the cause with which a handler's context ends when a turn has
+// reached its agent's turn_timeout.
+var ErrTimeUp = errors.New("stopped waiting")
+
 // Permanent marks an error that another try cannot mend. A turn then ends as
 // failed; a job or delivery becomes a dead letter.
 func Permanent(err error) error { return permanentError{err} }

@@ -24,7 +24,7 @@ type Work struct {
 	// mu keeps writes in the order of their numbers, and guards what follows.
 	mu       sync.Mutex
 	number   int64
-	unsent   string
+	unsent   strings.Builder
 	finished bool
 }
 
@@ -41,20 +41,26 @@ func (w *Work) SaveCheckpoint(ctx context.Context, checkpoint []byte) error {
 	return w.Report(ctx, &sessionv1.Progress{Checkpoint: append([]byte{}, checkpoint...)})
 }
 
-// Stream shows watchers a piece of the reply. A last, unfinished word waits for
-// the next piece, so that no secret gets past masking by being split.
+// Stream shows watchers a piece of the reply. They get it a line at a time, so
+// that no secret gets past masking by being split.
 func (w *Work) Stream(ctx context.Context, piece string) error {
-	const longestWord = 4096
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	pending := w.unsent + piece
-	whole := strings.TrimRightFunc(pending, func(r rune) bool { return r > ' ' && r <= '~' })
-	if len(pending)-len(whole) > longestWord {
-		whole = pending
-	}
-	if w.unsent = pending[len(whole):]; whole == "" {
+	w.unsent.WriteString(piece)
+	if !strings.Contains(piece, "\n") {
 		return nil
 	}
+	pending := w.unsent.String()
+	whole := pending[:strings.LastIndexByte(pending, '\n')+1]
+	// A private key is the one secret that spans lines.
+	if begin := strings.LastIndex(whole, "-----BEGIN "); begin > strings.LastIndex(whole, "-----END ") {
+		whole = whole[:begin]
+	}
+	if whole == "" {
+		return nil
+	}
+	w.unsent.Reset()
+	w.unsent.WriteString(pending[len(whole):])
 	delta := &sessionv1.Event{Kind: &sessionv1.Event_TextDelta{TextDelta: &sessionv1.TextDelta{Text: whole}}}
 	return w.reportLocked(ctx, &sessionv1.Progress{Events: []*sessionv1.Event{delta}})
 }
@@ -86,7 +92,7 @@ func (w *Work) Reply(markdown string) error {
 }
 
 // Finish ends the work with a result. It takes no context, because a result is
-// worth storing even while the worker shuts down.
+// worth storing even while the worker shuts down. The first result counts.
 func (w *Work) Finish(done *sessionv1.Done) error {
 	return w.finish(&sessionv1.Result{Kind: &sessionv1.Result_Done{Done: done}})
 }
@@ -94,6 +100,9 @@ func (w *Work) Finish(done *sessionv1.Done) error {
 func (w *Work) finish(result *sessionv1.Result) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.finished {
+		return nil
+	}
 	result.Lease, result.Trace = w.GetLease(), w.trace
 	err := write(w.writing, w.worker.finishes, result)
 	w.finished = err == nil || errors.Is(err, ErrLeaseLost)

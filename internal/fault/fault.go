@@ -58,6 +58,14 @@ func Final(err error) bool {
 	return ok && f.Kind != Unavailable
 }
 
+// RetryAfter returns the wait that a fault asks for, or zero.
+func RetryAfter(err error) time.Duration {
+	if f, ok := errors.AsType[*Error](err); ok {
+		return f.RetryAfter
+	}
+	return 0
+}
+
 // KindOfHTTP sorts another system's HTTP error status.
 func KindOfHTTP(status int) Kind {
 	switch {

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"errors"
 
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/worker"
@@ -17,8 +16,8 @@ func (e *Env) Work(ctx context.Context, options worker.Options, handle worker.Ha
 		if fault.Final(err) {
 			return worker.Permanent(err)
 		}
-		if f, ok := errors.AsType[*fault.Error](err); ok && f.RetryAfter > 0 {
-			return worker.Hold(f.RetryAfter, err)
+		if wait := fault.RetryAfter(err); wait > 0 {
+			return worker.Hold(wait, err)
 		}
 		return err
 	})

@@ -54,12 +54,13 @@ func (r *Redactor) Hold(value string) {
 
 func (r *Redactor) holdLocked(value string) {
 	for _, line := range secrets.SplitLines(value) {
-		line = strings.TrimPrefix(line, "Bearer ")
+		line = strings.TrimPrefix(strings.TrimPrefix(line, "Bearer "), "Token token=")
 		if len(line) < minLength || r.known[line] {
 			continue
 		}
 		quoted, _ := json.Marshal(line) // A string always marshals.
-		for _, spelling := range []string{line, string(quoted[1 : len(quoted)-1]), url.QueryEscape(line)} {
+		inMarkdown := strings.ReplaceAll(line, "_", `\_`)
+		for _, spelling := range []string{line, string(quoted[1 : len(quoted)-1]), url.QueryEscape(line), inMarkdown} {
 			r.known[spelling] = true
 		}
 		r.values = slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return cmp.Compare(len(b), len(a)) })

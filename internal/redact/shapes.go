@@ -28,7 +28,7 @@ func labelled(pattern string, starts ...string) shape {
 const secretWord = `(?:password|passwd|secret|token|api[_-]?key|access[_-]?key)`
 
 var shapes = []shape{
-	labelled(`(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w\s+/=:,]|\\[nr/])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)`, "-----begin "),
+	labelled(`(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:-?[\w\s+/=:,]|\\[nr/])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)`, "-----begin "),
 	token(`(?:AKIA|ASIA)[0-9A-Z]{16}\b`, "akia", "asia"),
 	token(`gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,}`, "gh", "github_pat_"),
 	token(`(?:glpat-|glsa_|whsec_|pd(?:us|eu)\+_|[sr]k_live_)[\w+/=-]{16,}`, "glpat-", "glsa_", "whsec_", "pdus+", "pdeu+", "sk_live_", "rk_live_"),

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
+	"github.com/incidentmesh/incidentmesh/internal/pagerduty"
+	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 	"github.com/incidentmesh/incidentmesh/test/harness"
 )
@@ -161,4 +163,15 @@ func TestServeWithoutAMeshTokenOpensNoGRPCPort(t *testing.T) {
 	testkit.Eventually(t, "the note is posted", func() bool { return len(f.pager.Notes("Q1")) == 1 })
 	testkit.Contains(t, serve.String(), "no gRPC port is open")
 	testkit.Lacks(t, serve.String(), "serving gRPC")
+}
+
+func TestEchoIsSkippedWhileWritebackIsDown(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t)
+	incident, bot := f.pager.Open("Q1"), &pagerduty.Reference{ID: sandbox.BotID, Type: "user_reference"}
+	f.services["ingress"].Await(t, "knows the mesh's own user")
+	f.services["writeback"].Kill()
+	if taken := f.Post(harness.DeliveryBy(t, bot, "acknowledged", incident, "")); taken.GetDecision() != "skip" {
+		t.Errorf("the echo was not skipped: %v", taken)
+	}
 }

@@ -73,14 +73,19 @@ func TestEveryEndingIsToldOnTheIncident(t *testing.T) {
 
 func TestTurnTimesOutAndKeepsWhatCame(t *testing.T) {
 	t.Parallel()
-	m := harness.Start(t, harness.Setup{Agent: postingNotes + "limits: {turn_timeout: 2s}\n" + polling(a2aAgent(t, func(_ http.ResponseWriter, call a2aCall) string {
+	var canceled atomic.Bool
+	m := harness.Start(t, harness.Setup{Agent: postingNotes + "limits: {turn_timeout: 4s}\n" + polling(a2aAgent(t, func(_ http.ResponseWriter, call a2aCall) string {
+		if call.Method == "CancelTask" {
+			canceled.Store(call.Params.ID == "t1")
+		}
 		if call.Method == "SendMessage" {
 			return `"result": {"task": ` + working + `}`
 		}
 		return `"result": ` + working
 	}))})
 	m.Await(m.Send("triggered", m.Pager.Open("Q1"), ""), "delivered")
-	equal(t, onlyNote(t, m, "Q1"), "The agent did not finish in time: stopped waiting after 2s.\n\nThe cause is")
+	equal(t, onlyNote(t, m, "Q1"), "The agent did not finish in time: stopped waiting after 4s.\n\nThe cause is")
+	equal(t, canceled.Load(), true)
 }
 
 func TestSendWhoseAnswerIsLostIsFoundNotRepeated(t *testing.T) {

@@ -1,10 +1,13 @@
 package mesh_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -117,14 +120,15 @@ func TestAgentOfYourOwnStreamsAndCallsTools(t *testing.T) {
 		refusal <- turn.Append(ctx, &sessionv1.Event{Kind: &sessionv1.Event_Delivered{}})
 		err := errors.Join(
 			turn.Append(ctx, call(`{"q": "password=not-ours"}`), &sessionv1.Event{Kind: &sessionv1.Event_ToolResult{ToolResult: &sessionv1.ToolResult{Content: "env " + harness.AdminToken}}}),
-			turn.Stream(ctx, harness.MeshToken[:9]), turn.Stream(ctx, harness.MeshToken[9:]+" leaked"))
+			turn.Stream(ctx, harness.MeshToken[:9]), turn.Stream(ctx, harness.MeshToken[9:]+" Bearer "),
+			turn.Stream(ctx, "abcdefghijklmnop1234\n-----BEGIN PRIVATE"+" KEY-----\nMIIE\n"))
 		select {
 		case <-seen:
 		case <-ctx.Done():
 		}
 		return err
 	})
-	equal(t, m.Await(taken, "text_delta").GetTextDelta().GetText(), "[redacted] ")
+	equal(t, m.Await(taken, "text_delta").GetTextDelta().GetText(), "[redacted] Bearer [redacted]\n")
 	close(seen)
 	testkit.Contains(t, fmt.Sprint(<-refusal), "contain a secret")
 	testkit.Contains(t, fmt.Sprint(<-refusal), "may append only")
@@ -221,4 +225,26 @@ func TestSessionsExpire(t *testing.T) {
 	m := harness.Start(t, harness.Setup{Extra: "retention: 1s"})
 	equal(t, m.Send("acknowledged", sandbox.NewIncident("Q1"), "").GetSession(), "pagerduty:Q1")
 	testkit.Eventually(t, "the session is gone", func() bool { return len(m.Keys()) == 0 })
+}
+
+func TestAddNoteThatLandsLateIsFoundByTheNextTry(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{Intercept: func(w http.ResponseWriter, r *http.Request, pagerDuty http.Handler) {
+		if !harness.IsNotePost(r) {
+			pagerDuty.ServeHTTP(w, r)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		late := r.Clone(t.Context())
+		late.Body = io.NopCloser(bytes.NewReader(body))
+		time.AfterFunc(2*time.Second, func() { pagerDuty.ServeHTTP(httptest.NewRecorder(), late) })
+		w.WriteHeader(http.StatusGatewayTimeout)
+	}})
+	m.Pager.Open("Q1")
+	req := &writebackv1.AddNoteRequest{Incident: &writebackv1.IncidentRef{Channel: "pagerduty", Id: "Q1"}, Text: "once", RequestId: "r1"}
+	for _, want := range []codes.Code{codes.Unavailable, codes.OK} {
+		_, err := writebackv1.NewIncidentServiceClient(m.Conn).AddNote(t.Context(), req)
+		equal(t, status.Code(err), want)
+	}
+	equal(t, onlyNote(t, m, "Q1"), "once")
 }

@@ -177,3 +177,27 @@ func TestCrashingAgentOfYourOwnIsNotSilent(t *testing.T) {
 	m.Await(m.Send("triggered", m.Pager.Open("Q1"), ""), "delivered")
 	equal(t, onlyNote(t, m, "Q1"), "The agent could not finish: the worker crashed on this; its log has the cause.")
 }
+
+func TestDroppingMarkupRevealsNoSecret(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{Agent: ownAgent + postingNotes})
+	replying(m, strings.ReplaceAll(harness.AdminToken, "-", `\-`)+" and **password**=hunter2222")
+	m.Await(m.Send("triggered", m.Pager.Open("Q1"), ""), "delivered")
+	equal(t, onlyNote(t, m, "Q1"), "[redacted] and password=[redacted]")
+}
+
+func TestHungAgentOfYourOwnTimesOut(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{Agent: ownAgent + postingNotes + "limits: {turn_timeout: 100ms}"})
+	m.Work(worker.Turns, func(ctx context.Context, turn *worker.Work) error {
+		if turn.GetSession().GetIncident().GetId() == "QDEAF" {
+			ctx = t.Context()
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	for _, id := range []string{"QHEEDS", "QDEAF"} {
+		m.Await(m.Send("triggered", m.Pager.Open(id), ""), "delivered")
+		equal(t, onlyNote(t, m, id), "The agent did not finish in time: stopped waiting after 100ms.")
+	}
+}

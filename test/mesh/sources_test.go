@@ -1,6 +1,7 @@
 package mesh_test
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -66,6 +67,8 @@ func TestEachOutageOfAGroupIsOneSession(t *testing.T) {
 		decision, status string
 	}{
 		{notification(0, "a firing 01"), "duplicate", "triggered"},
+		// A replica that saw it begin a little later.
+		{bytes.ReplaceAll(notification(0, "a firing 01"), []byte("01:00:00Z"), []byte("01:00:14.5Z")), "record", "triggered"},
 		{notification(0, "b firing 02", "a firing 01"), "record", "triggered"},
 		{notification(0, "a firing 01", "b firing 02"), "duplicate", "triggered"},
 		{notification(0, "a resolved 01", "b firing 02", "c firing 02"), "turn", "triggered"},
@@ -73,6 +76,8 @@ func TestEachOutageOfAGroupIsOneSession(t *testing.T) {
 		{notification(0, "b resolved 02", "c resolved 02"), "record", "resolved"},
 		// A slow replica's copy.
 		{notification(0, "a resolved 01", "b firing 02", "c firing 02"), "duplicate", "resolved"},
+		// One of the same alerts is back.
+		{notification(0, "c firing 02"), "turn", "triggered"},
 	} {
 		taken := post(step.body)
 		equal(t, []string{taken.GetSession(), taken.GetDecision(), m.Session(first.GetSession()).GetIncident().GetStatus()}, []string{first.GetSession(), step.decision, step.status})

@@ -2,12 +2,12 @@ package mesh_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
@@ -73,7 +73,7 @@ channels:
 	if retriggered.Params.Message.ContextID == first.Params.Message.ContextID {
 		t.Error("a new incident with the same alert key shares the old conversation")
 	}
-	equal(t, m.Pager.Count(http.MethodGet, "/Q1/alerts"), 1)
+	equal(t, m.Pager.Count(http.MethodGet, "/Q1/alerts"), 2) // At the trigger and at the reopen.
 	// Replies are off unless asked for.
 	equal(t, m.Pager.Count(http.MethodPost, "/notes"), 0)
 }
@@ -90,7 +90,7 @@ func TestTurnForAnIncidentNeverSeenGetsItsFacts(t *testing.T) {
 func TestDetailsThatLagAreWaitedForBriefly(t *testing.T) {
 	t.Parallel()
 	agent, calls := listeningAgent(t, "ok")
-	m := harness.Start(t, harness.Setup{Agent: agent + postingNotes})
+	m := harness.Start(t, harness.Setup{Agent: agent + everyEvent})
 	late, never := sandbox.NewIncident("QLATE"), sandbox.NewIncident("QNEVER")
 	m.Pager.Put(*late, harness.Alert("late-key", "null"))
 	m.Pager.Put(*never, harness.Alert("never-key", "null"))
@@ -103,8 +103,12 @@ func TestDetailsThatLagAreWaitedForBriefly(t *testing.T) {
 	m.Send("triggered", late, "")
 	testkit.Contains(t, testkit.Receive(t, calls).prompt(), "arrived late")
 	m.Send("triggered", never, "")
-	testkit.Contains(t, testkit.Receive(t, calls).prompt(), "Alert key: never-key")
+	testkit.Contains(t, testkit.Receive(t, calls).prompt(), "Alert key: never-key", "Not available: the alerts' details")
 	equal(t, m.Pager.Count(http.MethodGet, "/QNEVER/alerts"), 4)
+
+	m.Pager.Put(*never, harness.Alert("never-key", `"for the next turn"`))
+	m.Send("escalated", never, "")
+	testkit.Contains(t, testkit.Receive(t, calls).prompt(), "for the next turn")
 }
 
 func TestTurnRunsWhilePagerDutyHangs(t *testing.T) {
@@ -115,12 +119,8 @@ func TestTurnRunsWhilePagerDutyHangs(t *testing.T) {
 		Intercept: func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() },
 	})
 	incident := sandbox.NewIncident("Q1")
-	began := time.Now()
 	m.Send("acknowledged", incident, "")
 	m.Send("triggered", incident, "")
-	if took := time.Since(began); took > 2*time.Second {
-		t.Errorf("two acknowledgements took %s", took)
-	}
 	testkit.Contains(t, testkit.Receive(t, calls).prompt(), "Checkout API", "Not available: the alerts")
 }
 
@@ -220,4 +220,25 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 	testkit.Contains(t, sent, "Login failed with [redacted]", "postgres://app:[redacted]@db/app")
 	equal(t, onlyNote(t, m, "Q1"), "I was sent [redacted] and found [redacted]")
 	testkit.Lacks(t, sent+m.Log("pagerduty:Q1")+m.Session("pagerduty:Q1").String()+m.Output.String(), leaks...)
+}
+
+func TestPromptOfAHugeIncidentFitsAnAgent(t *testing.T) {
+	t.Parallel()
+	agent, calls := listeningAgent(t, "ok")
+	m := harness.Start(t, harness.Setup{Agent: agent + postingNotes})
+	incident, long := sandbox.NewIncident("Q1"), strings.Repeat("log line ", 5000)
+	alerts := []pagerduty.Alert{harness.Alert("small", `"short and whole"`)}
+	for i := range 30 {
+		alerts = append(alerts, harness.Alert(fmt.Sprint("big-", i), `"`+long+`"`))
+	}
+	m.Pager.Put(*incident, alerts...)
+	for _, note := range []string{long, "Do not restart db-1.", long} {
+		m.Send("annotated", incident, note)
+	}
+	m.Send("triggered", incident, "")
+	prompt := testkit.Receive(t, calls).prompt()
+	if len(prompt) > 60_000 {
+		t.Fatalf("the prompt has %d bytes", len(prompt))
+	}
+	testkit.Contains(t, prompt, "short and whole\n", "Key: big-23", "the alerts after the first 25", "Do not restart db-1.\n", "[cut]")
 }

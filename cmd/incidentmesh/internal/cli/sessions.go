@@ -115,9 +115,9 @@ func (r *remote) showSession(ctx context.Context, args []string) error {
 		return err
 	}
 	var events []*sessionv1.Event
-	for more := true; more; {
+	for more, seen := true, int64(0); more; seen = events[len(events)-1].GetSequence() {
 		var page sessionv1.ListEventsResponse
-		if err := r.call(ctx, http.MethodGet, path+"/events", after(int64(len(events))), &page); err != nil {
+		if err := r.call(ctx, http.MethodGet, path+"/events", after(seen), &page); err != nil {
 			return err
 		}
 		events, more = append(events, page.GetEvents()...), page.GetMore()

@@ -605,7 +605,7 @@ type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many run at once, over all replicas. Zero means 32.
 	Concurrency int32 `protobuf:"varint,1,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
-	// How long agentproxy waits for one, over all attempts. Unset means 30 minutes.
+	// How long one may take, over all attempts. Unset means 30 minutes.
 	TurnTimeout   *durationpb.Duration `protobuf:"bytes,2,opt,name=turn_timeout,json=turnTimeout,proto3" json:"turn_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

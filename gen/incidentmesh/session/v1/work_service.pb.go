@@ -156,11 +156,12 @@ type Work struct {
 	// Its session. A turn sees the incident as it was at the first attempt. For a
 	// delivery the alerts and last turn are left out.
 	Session *Session `protobuf:"bytes,4,opt,name=session,proto3" json:"session,omitempty"`
-	// Its input, the same on every attempt. A turn has its own messages and those
-	// recorded since the turn before, a job one message, a delivery a turn's end.
+	// Its input, the same on every attempt. A job has one message, and a delivery
+	// a turn's end. A turn has its own messages, and those that were recorded, or
+	// whose turn failed, since the last turn that did not.
 	Events []*Event `protobuf:"bytes,5,rep,name=events,proto3" json:"events,omitempty"`
-	// How many older recorded messages were left out of a turn's input, which
-	// takes about 1 MiB of them.
+	// At least this many older messages were left out of a turn's input, which
+	// takes about 1 MiB besides its own.
 	OmittedEvents int32 `protobuf:"varint,6,opt,name=omitted_events,json=omittedEvents,proto3" json:"omitted_events,omitempty"`
 	// Which attempt this is, from 1.
 	Attempt int32 `protobuf:"varint,7,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -173,7 +174,10 @@ type Work struct {
 	// What the session's earlier work on this queue left for its successors.
 	Memory []byte `protobuf:"bytes,11,opt,name=memory,proto3" json:"memory,omitempty"`
 	// The trace to continue. Unset if there is none.
-	Trace         *TraceContext `protobuf:"bytes,12,opt,name=trace,proto3" json:"trace,omitempty"`
+	Trace *TraceContext `protobuf:"bytes,12,opt,name=trace,proto3" json:"trace,omitempty"`
+	// How long a turn may take, over all attempts. The worker is to end it then,
+	// as timed out. Unset for other work.
+	TimeLimit     *durationpb.Duration `protobuf:"bytes,13,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +292,13 @@ func (x *Work) GetMemory() []byte {
 func (x *Work) GetTrace() *TraceContext {
 	if x != nil {
 		return x.Trace
+	}
+	return nil
+}
+
+func (x *Work) GetTimeLimit() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLimit
 	}
 	return nil
 }
@@ -1168,7 +1179,7 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\x05Lease\x12\x1d\n" +
 	"\x05agent\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05agent\x12 \n" +
 	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\x12\x1d\n" +
-	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\xd6\x04\n" +
+	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\x90\x05\n" +
 	"\x04Work\x124\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.LeaseR\x05lease\x12@\n" +
 	"\x0elease_duration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\rleaseDuration\x125\n" +
@@ -1184,7 +1195,9 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\x0echeckpoint_age\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\rcheckpointAge\x12\x16\n" +
 	"\x06memory\x18\v \x01(\fR\x06memory\x12;\n" +
-	"\x05trace\x18\f \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\"\xb3\x01\n" +
+	"\x05trace\x18\f \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\x128\n" +
+	"\n" +
+	"time_limit\x18\r \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\"\xb3\x01\n" +
 	"\fClaimRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x124\n" +
 	"\x05queue\x18\x02 \x01(\tB\x1e\xbaH\x1br\x192\x17^[A-Za-z0-9._-]{1,128}$R\x05queue\x12\x1c\n" +
@@ -1296,38 +1309,39 @@ var file_incidentmesh_session_v1_work_service_proto_depIdxs = []int32{
 	18, // 5: incidentmesh.session.v1.Work.elapsed:type_name -> google.protobuf.Duration
 	18, // 6: incidentmesh.session.v1.Work.checkpoint_age:type_name -> google.protobuf.Duration
 	21, // 7: incidentmesh.session.v1.Work.trace:type_name -> incidentmesh.session.v1.TraceContext
-	18, // 8: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
-	2,  // 9: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
-	1,  // 10: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
-	6,  // 11: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	9,  // 12: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
-	1,  // 13: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
-	20, // 14: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
-	22, // 15: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
-	6,  // 16: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	12, // 17: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
-	1,  // 18: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
-	21, // 19: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
-	13, // 20: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
-	14, // 21: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
-	15, // 22: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
-	16, // 23: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
-	23, // 24: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
-	18, // 25: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
-	6,  // 26: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	3,  // 27: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
-	5,  // 28: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
-	8,  // 29: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
-	11, // 30: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
-	4,  // 31: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
-	7,  // 32: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
-	10, // 33: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
-	17, // 34: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
-	31, // [31:35] is the sub-list for method output_type
-	27, // [27:31] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	18, // 8: incidentmesh.session.v1.Work.time_limit:type_name -> google.protobuf.Duration
+	18, // 9: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
+	2,  // 10: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
+	1,  // 11: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
+	6,  // 12: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	9,  // 13: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
+	1,  // 14: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
+	20, // 15: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
+	22, // 16: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	6,  // 17: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	12, // 18: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
+	1,  // 19: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
+	21, // 20: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
+	13, // 21: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
+	14, // 22: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
+	15, // 23: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
+	16, // 24: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
+	23, // 25: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
+	18, // 26: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
+	6,  // 27: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	3,  // 28: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
+	5,  // 29: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
+	8,  // 30: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
+	11, // 31: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
+	4,  // 32: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
+	7,  // 33: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
+	10, // 34: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
+	17, // 35: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
+	32, // [32:36] is the sub-list for method output_type
+	28, // [28:32] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_work_service_proto_init() }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,9 +18,14 @@ import (
 const (
 	// MaxAlerts is how many of an incident's alerts an agent is shown.
 	MaxAlerts = 25
-	// MaxDetailBytes is how much of one alert's details it is shown.
-	MaxDetailBytes   = 16 << 10
-	maxPreviousBytes = 8 << 10
+	maxEvents = 100
+
+	// What each part of a prompt may take up. Together they stay below the 100 kB
+	// that an agent on the official JavaScript SDK accepts.
+	requestBytes  = 16 << 10
+	alertBytes    = 24 << 10
+	previousBytes = 8 << 10
+	eventBytes    = 24 << 10
 
 	defaultInstructions = "Investigate this incident and report what you find, for the person on call."
 )
@@ -49,7 +55,7 @@ func (t *Turn) requests() string {
 		}
 		lines = append(lines, event.GetMessage().GetContext()...)
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(share(requestBytes, lines), "\n")
 }
 
 func (t *Turn) data() string {
@@ -58,23 +64,49 @@ func (t *Turn) data() string {
 	out.incident(session.GetIncident())
 	out.field("Not available", t.Missing)
 
-	alerts := session.GetAlerts()
-	for i, alert := range alerts[:min(len(alerts), MaxAlerts)] {
-		out.section(fmt.Sprintf("Alert %d of %d", i+1, len(alerts)))
-		out.alert(alert)
+	var alerts []string
+	for i, alert := range session.GetAlerts()[:min(len(session.GetAlerts()), MaxAlerts)] {
+		var one lines
+		one.section(fmt.Sprintf("Alert %d of %d", i+1, len(session.GetAlerts())))
+		one.alert(alert)
+		alerts = append(alerts, strings.TrimRight(one.String(), "\n"))
+	}
+	for _, alert := range share(alertBytes, alerts) {
+		out.WriteString(alert + "\n")
 	}
 	if reply := session.GetLastTurn().GetReply(); reply != "" {
 		out.section("Your previous reply")
-		out.WriteString(text.Clip(reply, maxPreviousBytes) + "\n")
+		out.WriteString(text.Clip(reply, previousBytes) + "\n")
 	}
 	out.section("Events since your last turn")
-	if omitted := t.GetOmittedEvents(); omitted > 0 {
-		fmt.Fprintf(&out, "(%d older events are left out)\n", omitted)
+	older := max(0, len(t.GetEvents())-maxEvents)
+	if omitted := older + int(t.GetOmittedEvents()); omitted > 0 {
+		fmt.Fprintf(&out, "(%d or more older events are left out)\n", omitted)
 	}
-	for _, event := range t.GetEvents() {
-		fmt.Fprintf(&out, "- %s\n", Describe(event))
+	var events []string
+	for _, event := range t.GetEvents()[older:] {
+		events = append(events, "- "+Describe(event))
 	}
-	return out.String()
+	return out.String() + strings.Join(share(eventBytes, events), "\n")
+}
+
+// share fits texts into a budget of bytes by cutting only the longest.
+func share(budget int, texts []string) []string {
+	var sizes []int
+	for _, item := range texts {
+		sizes = append(sizes, len(item))
+	}
+	slices.Sort(sizes)
+	for i, size := range sizes {
+		if fair := budget / (len(sizes) - i); size > fair {
+			for j, item := range texts {
+				texts[j] = text.Clip(item, fair)
+			}
+			break
+		}
+		budget -= size
+	}
+	return texts
 }
 
 // Describe tells of a message in a line, or more if its text has more.
@@ -143,5 +175,5 @@ func (l *lines) alert(alert *sessionv1.Alert) {
 	l.field("Severity", alert.GetSeverity())
 	l.field("Started", Time(alert.GetStartedAt()))
 	l.field("Links", strings.Join(alert.GetLinks(), " "))
-	l.field("Details", text.Clip(alert.GetDetails(), MaxDetailBytes))
+	l.field("Details", alert.GetDetails())
 }

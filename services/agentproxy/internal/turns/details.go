@@ -22,7 +22,8 @@ const (
 	detailsWithin = 5 * time.Second
 	// Details can lag a trigger by a second or two. An incident older than this
 	// that has none never will.
-	youngIncident = time.Minute
+	youngIncident  = time.Minute
+	maxDetailBytes = 16 << 10
 )
 
 // addDetails fetches what the webhook did not carry, and stores it in the session.
@@ -30,7 +31,8 @@ const (
 func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
 	session := turn.GetSession()
 	known := session.GetIncident()
-	if known == nil || (len(session.GetAlerts()) > 0 && !known.GetPartial()) {
+	reopened := slices.ContainsFunc(turn.GetEvents(), func(e *sessionv1.Event) bool { return e.GetMessage().GetType() == "incident.reopened" })
+	if known == nil || (detailed(session.GetAlerts()) && !known.GetPartial() && !reopened) {
 		return nil
 	}
 	bounded, cancel := context.WithTimeout(ctx, detailsWithin)
@@ -46,6 +48,9 @@ func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
 	if err != nil {
 		problems = append(problems, "the alerts: "+status.Convert(err).Message())
 	}
+	if len(alerts.GetAlerts()) > 0 && !detailed(alerts.GetAlerts()) {
+		problems = append(problems, "the alerts' details, of which the source has none so far")
+	}
 	if alerts.GetMore() {
 		problems = append(problems, fmt.Sprintf("the alerts after the first %d", agent.MaxAlerts))
 	}
@@ -57,9 +62,11 @@ func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
 		update.Incident = resp.GetIncident()
 		session.Incident = cmp.Or(update.GetIncident(), known)
 	}
-	if update.Alerts = alerts.GetAlerts(); len(update.GetAlerts()) > 0 {
+	update.Alerts = alerts.GetAlerts()
+	r.env.Redactor.Message(update)
+	if len(update.GetAlerts()) > 0 {
 		for _, alert := range update.GetAlerts() {
-			alert.Details = text.Clip(alert.GetDetails(), agent.MaxDetailBytes)
+			alert.Details = text.Clip(alert.GetDetails(), maxDetailBytes)
 		}
 		session.Alerts = update.GetAlerts()
 		session.Incident.AlertKey = cmp.Or(session.GetAlerts()[0].GetKey(), session.GetIncident().GetAlertKey())
@@ -83,8 +90,7 @@ func (r runner) fetchAlerts(ctx context.Context, ref *writebackv1.IncidentRef, y
 		var resp *writebackv1.ListAlertsResponse
 		resp, err = r.incidents.ListAlerts(ctx, &writebackv1.ListAlertsRequest{Incident: ref, Limit: agent.MaxAlerts})
 		best = cmp.Or(resp, best)
-		detailed := slices.ContainsFunc(resp.GetAlerts(), func(alert *sessionv1.Alert) bool { return alert.GetDetails() != "" })
-		lagging := young && (status.Code(err) == codes.NotFound || (err == nil && !detailed))
+		lagging := young && (status.Code(err) == codes.NotFound || (err == nil && !detailed(resp.GetAlerts())))
 		// A rate limit comes with RetryInfo, and lasts longer than we would wait.
 		passing := status.Code(err) == codes.Unavailable && len(status.Convert(err).Details()) == 0
 		if !lagging && !passing {
@@ -95,4 +101,8 @@ func (r runner) fetchAlerts(ctx context.Context, ref *writebackv1.IncidentRef, y
 		return best, nil
 	}
 	return nil, err
+}
+
+func detailed(alerts []*sessionv1.Alert) bool {
+	return slices.ContainsFunc(alerts, func(alert *sessionv1.Alert) bool { return alert.GetDetails() != "" })
 }

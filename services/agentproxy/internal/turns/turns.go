@@ -1,12 +1,10 @@
-// Package turns claims an agent's turns, gives each the incident's details and a
-// deadline, and stores how it ended.
+// Package turns claims an agent's turns, gives each the incident's details, and
+// stores how it ended.
 package turns
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -22,10 +20,7 @@ const (
 	// Half of what session takes, since masking can make text longer.
 	maxReplyBytes  = 512 << 10
 	maxReasonBytes = 4 << 10
-	lastLook       = 5 * time.Second
 )
-
-var errTurnTimeout = errors.New("the turn's time is up")
 
 type runner struct {
 	env       *host.Env
@@ -53,16 +48,11 @@ func (r runner) attempt(ctx context.Context, work *worker.Work) error {
 		}
 	}
 
-	limit := r.config.GetLimits().GetTurnTimeout().AsDuration()
-	// An attempt that comes too late still gets a moment to collect a finished task.
-	left := max(limit-work.GetElapsed().AsDuration(), min(limit, lastLook))
-	timed, cancel := context.WithTimeoutCause(ctx, left, errTurnTimeout)
-	defer cancel()
-	ended, err := r.agent.Run(timed, turn)
-	switch {
+	ended, err := r.agent.Run(ctx, turn)
+	switch cause := context.Cause(ctx); {
 	case err == nil:
-	case errors.Is(context.Cause(timed), errTurnTimeout):
-		ended = unfinished(ended, sessionv1.Outcome_OUTCOME_TIMED_OUT, fmt.Sprintf("stopped waiting after %s", limit))
+	case errors.Is(cause, worker.ErrTimeUp):
+		ended = unfinished(ended, sessionv1.Outcome_OUTCOME_TIMED_OUT, cause.Error())
 	case fault.Final(err):
 		ended = unfinished(ended, sessionv1.Outcome_OUTCOME_FAILED, err.Error())
 	default:

@@ -7,7 +7,6 @@ import (
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
-	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/rules"
@@ -44,7 +43,7 @@ func channelsOf(env *host.Env, agent string) ([]*channel, error) {
 	}
 
 	if c := settings.GetChannels().GetPagerduty(); c != nil {
-		add(at, config.PagerDuty, pagerduty.New(agent, c, env.Secrets, writebackv1.NewIncidentServiceClient(env.WritebackConn)), c.GetRules())
+		add(at, config.PagerDuty, pagerduty.New(env, agent, c), c.GetRules())
 	}
 	if c := settings.GetChannels().GetAlertmanager(); c != nil {
 		add(at, config.Alertmanager, &alertmanager.Source{Groups: groups(config.Alertmanager), Config: c, Secrets: env.Secrets}, c.GetRules())

@@ -56,11 +56,16 @@ func New(env *host.Env) (*Server, error) {
 	return s, errors.Join(problems...)
 }
 
-// Run sends admissions to session until ctx ends.
+// Run sends admissions to session, and runs the sources, until ctx ends.
 func (s *Server) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, agent := range s.agents {
 		running.Go(func() { agent.admit.Run(ctx) })
+		for _, c := range agent.channels {
+			if runner, ok := c.source.(source.Runner); ok {
+				running.Go(func() { runner.Run(ctx) })
+			}
+		}
 	}
 	running.Wait()
 }

@@ -34,6 +34,11 @@ type Source interface {
 	Translate(ctx context.Context, header http.Header, body []byte) (*Event, error)
 }
 
+// Runner is a source that has work to do in the background, until ctx ends.
+type Runner interface {
+	Run(ctx context.Context)
+}
+
 // Event is a delivery in the mesh's terms.
 type Event struct {
 	// Message has what the source knows: id, type, actor, time and text.

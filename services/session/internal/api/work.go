@@ -5,6 +5,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/services/session/internal/store"
 	"github.com/incidentmesh/incidentmesh/worker"
@@ -17,17 +18,22 @@ func (s *Server) Claim(ctx context.Context, req *sessionv1.ClaimRequest) (*sessi
 		return nil, err
 	}
 	claim := store.Claim{Agents: agents, Queue: req.GetQueue(), Max: int(req.GetMax()), Wait: req.GetWait().AsDuration()}
+	var limits *configv1.Limits
 	if claim.Queue == worker.Turns {
 		if req.GetAgent() == "" {
 			return nil, invalid("name the agent whose turns to claim")
 		}
-		claim.Limit = int(s.config.GetAgents()[req.GetAgent()].GetLimits().GetConcurrency())
+		limits = s.config.GetAgents()[req.GetAgent()].GetLimits()
 	}
+	claim.Limit = int(limits.GetConcurrency())
 	resp := &sessionv1.ClaimResponse{}
 	err = s.drainer.Do(ctx, func(ctx context.Context) (err error) {
 		resp.Work, err = s.store.Claim(ctx, claim)
 		return err
 	})
+	for _, work := range resp.GetWork() {
+		work.TimeLimit = limits.GetTurnTimeout()
+	}
 	return resp, err
 }
 

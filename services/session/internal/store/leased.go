@@ -77,6 +77,9 @@ func (a *arguments) addResult(result *sessionv1.Result) {
 	switch r := result.GetKind().(type) {
 	case *sessionv1.Result_Done:
 		verdict, event = "done", doneEvent(kind, r.Done)
+		if event.GetTurnEnded().GetOutcome() == sessionv1.Outcome_OUTCOME_FAILED {
+			verdict, event, giveUp = "fail", nil, event
+		}
 	case *sessionv1.Result_Fail:
 		verdict, giveUp = "fail", givenUp(isTurn, r.Fail.GetReason())
 	case *sessionv1.Result_Retry:

@@ -252,3 +252,30 @@ func TestAppendIsSafeToRepeat(t *testing.T) {
 func said(text string) []*sessionv1.Event {
 	return []*sessionv1.Event{{Kind: &sessionv1.Event_AgentMessage{AgentMessage: &sessionv1.AgentMessage{Text: text}}}}
 }
+
+func TestInputOfAFailedTurnReachesTheNextOne(t *testing.T) {
+	onEachRedis(t, Options{}, func(f fixture) {
+		failed := reply("")
+		failed.GetDone().Turn.Outcome = sessionv1.Outcome_OUTCOME_FAILED
+		f.admit(message("a", record, "do not restart"), message("a", turn, "one"))
+		f.finish(f.claim(turnQueue), fail("401"))
+		f.admit(message("a", turn, "two"))
+		f.finish(f.claim(turnQueue), failed)
+		f.admit(message("a", turn, "three"))
+		third := f.claim(turnQueue)
+		f.equal(texts(third), []string{"do not restart", "one", "two", "three"})
+		f.finish(third, reply(""))
+		f.admit(message("a", turn, "four"))
+		f.equal(texts(f.claim(turnQueue)), []string{"four"})
+	})
+}
+
+func TestJobThatKillsItsWorkerBecomesADeadLetter(t *testing.T) {
+	onEachRedis(t, shortLease(), func(f fixture) {
+		f.admit(message("a", job, ""))
+		for range maxOtherRestarts + 1 {
+			f.report(f.claim("jobs"), &sessionv1.Progress{Number: 1, Checkpoint: []byte("target")})
+		}
+		testkit.Eventually(f, "it is given up", func() bool { return len(f.claimNow("jobs")) == 0 && f.session("a").GetDeadLetters() == 1 })
+	})
+}

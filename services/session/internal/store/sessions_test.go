@@ -180,3 +180,30 @@ func TestEventWithNoSessionLeavesItsReason(t *testing.T) {
 		f.equal(len(f.list(&sessionv1.ListSessionsRequest{})), 0)
 	})
 }
+
+func TestSessionThatNeverRestsLosesOnlyItsOldestEvents(t *testing.T) {
+	t.Parallel()
+	f := open(t, "standalone", testkit.StartRedis(t).URL(), Options{Lease: time.Hour})
+	for i := range 10_500 / 250 {
+		var batch []*sessionv1.Admission
+		for range 250 {
+			batch = append(batch, message("a", record, ""))
+		}
+		if i == 1 {
+			batch[0] = message("a", job, "still needed")
+		}
+		f.admit(batch...)
+	}
+	f.claim("jobs") // Its lease keeps the session from expiring.
+	for _, step := range []struct {
+		retention time.Duration
+		first     int64
+	}{{time.Hour, 1}, {0, 251}} {
+		_, err := f.Expire(t.Context(), []string{agent}, step.retention)
+		testkit.Must(t, err)
+		events, more, err := f.Events(t.Context(), agent, "a", 0)
+		testkit.Must(t, err)
+		f.equal(events[0].GetSequence(), step.first)
+		f.equal(more, true)
+	}
+}

@@ -27,7 +27,7 @@ func Run(ctx context.Context, env *host.Env, route Route) error {
 	return env.Work(ctx, worker.Options{Agent: route.Agent, Queue: route.Queue, Concurrency: route.Concurrency},
 		func(leased context.Context, work *worker.Work) error {
 			a := &attempt{env: env, sink: route.Sink, work: work, outcome: &Outcome{
-				ID: work.ID(), Session: work.GetSession(), Event: work.GetEvents()[0], Thread: string(work.GetMemory()),
+				ID: work.ID(), Session: work.GetSession(), Event: work.GetEvents()[0], Thread: string(work.GetMemory()), redactor: env.Redactor,
 			}}
 			// Session masked with the secrets that it holds; these may be others.
 			env.Redactor.Message(a.outcome.Event.GetTurnEnded())
@@ -70,7 +70,7 @@ func (a *attempt) deliver(ctx, lifetime context.Context) error {
 		return err
 	}
 	err = a.post(ctx, target, began)
-	if f, ok := errors.AsType[*fault.Error](err); ok && f.RetryAfter > 0 {
+	if fault.RetryAfter(err) > 0 {
 		// Nothing was taken, so the next attempt has no more to look for than this one.
 		return cmp.Or(a.work.SaveCheckpoint(ctx, a.work.GetCheckpoint()), err)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/redact"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 	"github.com/incidentmesh/incidentmesh/services/writeback/internal/plain"
 )
@@ -42,6 +43,8 @@ type Outcome struct {
 	Event *sessionv1.Event
 	// Thread is the receipt of the session's first delivery to this sink, if any.
 	Thread string
+
+	redactor *redact.Redactor
 }
 
 // Text words the outcome for a person, as plain text. Limit is the most
@@ -49,7 +52,8 @@ type Outcome struct {
 func (o *Outcome) Text(limit int) string {
 	const maxReason = 500
 	turn := o.Event.GetTurnEnded()
-	reply, reason := plain.Text(turn.GetReply(), limit), text.Clip(turn.GetReason(), maxReason)
+	// Dropping the markup can join the pieces of a secret, so it is masked again.
+	reply, reason := o.redactor.String(plain.Text(turn.GetReply(), limit)), text.Clip(turn.GetReason(), maxReason)
 	var headline string
 	switch turn.GetOutcome() {
 	case sessionv1.Outcome_OUTCOME_COMPLETED:

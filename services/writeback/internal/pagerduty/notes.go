@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
@@ -26,6 +27,8 @@ const (
 	cutNotice = "\n\n[Cut to fit a PagerDuty note.]"
 	// A note this short that is refused was not refused for its length.
 	surelyFits = 1000
+	// A post has landed, or never will, this long after it began.
+	postSettles = 10 * time.Second
 )
 
 // Target implements [delivery.Sink]. It is the session's incident, or the one
@@ -85,7 +88,19 @@ func (c *Channel) AddNote(ctx context.Context, incidentID, markerID, markdown st
 	if len(found) > 0 {
 		return found[0], nil
 	}
-	return c.post(ctx, incidentID, markerID, plain.Text(markdown, int(c.client.config.GetMaxNoteLength())))
+	settled := time.After(postSettles)
+	posting, cancel := context.WithTimeout(ctx, postSettles*8/10)
+	defer cancel()
+	body := c.client.credentials.Redactor.String(plain.Text(markdown, int(c.client.config.GetMaxNoteLength())))
+	noteID, err := c.post(posting, incidentID, markerID, body)
+	if err != nil && !fault.Final(err) && fault.RetryAfter(err) == 0 {
+		// The note may yet land, and the caller's next try must find it.
+		select {
+		case <-settled:
+		case <-ctx.Done():
+		}
+	}
+	return noteID, err
 }
 
 func (c *Channel) find(ctx context.Context, incidentID, markerID string) ([]string, error) {

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	tables "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
 	source "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
@@ -26,7 +24,12 @@ const maxDepth = 16
 func Text(markdown string, limit int) string {
 	markdown = text.Cut(markdown, 2*limit, " [cut]")
 	r := renderer{source: []byte(markdown)}
-	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(source.NewReader(r.source))
+	// Tables and link definitions stay as written. Parsing them drops text, such as
+	// the line "[db-1]: down", and lets a small input fill the memory.
+	document := parser.NewParser(
+		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
+		parser.WithInlineParsers(parser.DefaultInlineParsers()...),
+	).Parse(source.NewReader(r.source))
 	out := r.blocks(document, "\n\n", 0)
 	if r.tooDeep {
 		out = markdown
@@ -68,10 +71,8 @@ func (r *renderer) blocks(parent ast.Node, separator string, depth int) string {
 
 func (r *renderer) block(node ast.Node, depth int) string {
 	switch n := node.(type) {
-	case *ast.List, *ast.ListItem, *tables.Table:
+	case *ast.List, *ast.ListItem:
 		return r.blocks(n, "\n", depth)
-	case *tables.TableHeader, *tables.TableRow:
-		return r.blocks(n, " | ", depth)
 	case *ast.Blockquote:
 		return indent(r.blocks(n, "\n\n", depth), "> ")
 	case *ast.FencedCodeBlock, *ast.CodeBlock:

@@ -23,11 +23,15 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/redact"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
+	"github.com/incidentmesh/incidentmesh/worker"
 )
 
 // requestTimeout bounds every call but the send: an agent may ignore
 // returnImmediately, and giving up on it would start the task a second time.
 const requestTimeout = 30 * time.Second
+
+// maxRestarts is how often a turn starts over because the agent forgot its task.
+const maxRestarts = 3
 
 // Agent is one A2A agent.
 type Agent struct {
@@ -99,7 +103,8 @@ func (a *Agent) start(ctx context.Context, p *peer, turn *agent.Turn) (a2a.SendM
 		if task != nil {
 			return task, nil
 		}
-		if err != nil && !fault.Final(err) { // Final: this agent cannot list.
+		// An agent that cannot list may say so with any status, so do not insist.
+		if err != nil && !fault.Final(err) && turn.GetAttempt() <= 3 {
 			return nil, err
 		}
 	}
@@ -139,6 +144,9 @@ func (a *Agent) follow(ctx context.Context, p *peer, turn *agent.Turn, id a2a.Ta
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
+			if errors.Is(context.Cause(ctx), worker.ErrTimeUp) {
+				a.cancel(context.WithoutCancel(ctx), p, id)
+			}
 			return soFar, ctx.Err()
 		}
 		wait = a.pause(polls)
@@ -149,7 +157,7 @@ func (a *Agent) follow(ctx context.Context, p *peer, turn *agent.Turn, id a2a.Ta
 			if soFar, ended = outcomeOf(task); ended {
 				return soFar, nil
 			}
-		case errors.Is(err, a2a.ErrTaskNotFound):
+		case errors.Is(err, a2a.ErrTaskNotFound) && turn.GetAttempt() <= maxRestarts:
 			if err := turn.SaveCheckpoint(ctx, nil); err != nil {
 				return nil, err
 			}
@@ -165,6 +173,16 @@ func (a *Agent) getTask(ctx context.Context, p *peer, id a2a.TaskID) (*a2a.Task,
 	defer cancel()
 	return call(a.redactor, func(params a2aclient.ServiceParams) (*a2a.Task, error) {
 		return p.transport.GetTask(ctx, params, &a2a.GetTaskRequest{Tenant: p.tenant, ID: id, HistoryLength: new(0)})
+	})
+}
+
+// cancel asks the agent to stop a task whose result nobody will read, so that it
+// does not run beside the session's next turn. The agent may refuse.
+func (a *Agent) cancel(ctx context.Context, p *peer, id a2a.TaskID) {
+	ctx, done := context.WithTimeout(ctx, 2*time.Second)
+	defer done()
+	_, _ = call(a.redactor, func(params a2aclient.ServiceParams) (*a2a.Task, error) {
+		return p.transport.CancelTask(ctx, params, &a2a.CancelTaskRequest{Tenant: p.tenant, ID: id})
 	})
 }
 

@@ -22,6 +22,8 @@ const (
 	// For this long after a resolve, a notification that was seen before is a slow
 	// replica's copy. Later it means that the alerts are back.
 	stragglerWindow = 5 * time.Minute
+	// Replicas see one alert begin at different times.
+	replicaSkew = 5 * time.Minute
 )
 
 // Groups gives each outage of a group of alerts its own session. A group's key
@@ -55,7 +57,7 @@ func (g Groups) Translate(ctx context.Context, _ http.Header, body []byte) (*sou
 		first := slices.MinFunc(update.GetAlerts(), func(a, b *sessionv1.Alert) int {
 			return a.GetStartedAt().AsTime().Compare(b.GetStartedAt().AsTime())
 		})
-		incident.Id, incident.CreatedAt = source.Digest(n.GroupKey, identityOf(first))[:16], first.GetStartedAt()
+		incident.Id, incident.CreatedAt = source.Digest(n.GroupKey, first.GetId(), first.GetStartedAt().AsTime().String())[:16], first.GetStartedAt()
 	}
 	switch {
 	case n.resolved():
@@ -80,22 +82,25 @@ func (g Groups) outageOf(ctx context.Context, update *sessionv1.IncidentUpdate) 
 	if err != nil {
 		return nil, err
 	}
-	notified := map[string]bool{}
+	starts := map[string]time.Time{}
 	for _, alert := range update.GetAlerts() {
-		notified[identityOf(alert)] = true
+		starts[alert.GetId()] = alert.GetStartedAt().AsTime()
 	}
 	for _, listed := range recent.GetSessions() {
 		full, err := g.Sessions.GetSession(ctx, &sessionv1.GetSessionRequest{Agent: g.Agent, Key: listed.GetKey()})
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(full.GetSession().GetAlerts(), func(alert *sessionv1.Alert) bool { return notified[identityOf(alert)] }) {
+		tolerance := replicaSkew
+		if listed.GetIncident().GetStatus() == "resolved" && update.GetIncident().GetStatus() != "resolved" {
+			tolerance = 0 // An alert that fires anew, however soon, is a new outage.
+		}
+		if slices.ContainsFunc(full.GetSession().GetAlerts(), func(alert *sessionv1.Alert) bool {
+			start, notified := starts[alert.GetId()]
+			return notified && start.Sub(alert.GetStartedAt().AsTime()).Abs() <= tolerance
+		}) {
 			return full.GetSession(), nil
 		}
 	}
 	return nil, nil
-}
-
-func identityOf(alert *sessionv1.Alert) string {
-	return fmt.Sprint(alert.GetId(), " ", alert.GetStartedAt().AsTime().UnixMilli())
 }

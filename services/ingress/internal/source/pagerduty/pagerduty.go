@@ -12,6 +12,7 @@ import (
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
+	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/marker"
 	pd "github.com/incidentmesh/incidentmesh/internal/pagerduty"
 	"github.com/incidentmesh/incidentmesh/internal/secrets"
@@ -30,8 +31,10 @@ type Source struct {
 }
 
 // New returns the channel, which asks writeback whom the token acts as.
-func New(agent string, config *configv1.PagerDuty, store secrets.Store, writeback writebackv1.IncidentServiceClient) *Source {
-	return &Source{config: config, secrets: store, self: &selfUsers{agent: agent, config: config, secrets: store, writeback: writeback}}
+func New(env *host.Env, agent string, config *configv1.PagerDuty) *Source {
+	return &Source{config: config, secrets: env.Secrets, self: &selfUsers{
+		agent: agent, config: config, secrets: env.Secrets, logger: env.Logger, writeback: writebackv1.NewIncidentServiceClient(env.WritebackConn),
+	}}
 }
 
 // Secret implements [source.Source].

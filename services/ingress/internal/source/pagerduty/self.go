@@ -2,6 +2,8 @@ package pagerduty
 
 import (
 	"context"
+	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +23,7 @@ type selfUsers struct {
 	config    *configv1.PagerDuty
 	secrets   secrets.Store
 	writeback writebackv1.IncidentServiceClient
+	logger    *slog.Logger
 
 	mu sync.Mutex
 	// The last answer, for when writeback gives none.
@@ -37,8 +40,20 @@ func (s *selfUsers) known(ctx context.Context) []string {
 	resp, _ := s.writeback.GetSelfUser(ctx, &writebackv1.GetSelfUserRequest{Agent: s.agent, Channel: config.PagerDuty})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ids := resp.GetUserIds(); len(ids) > 0 {
+	if ids := resp.GetUserIds(); len(ids) > 0 && !slices.Equal(ids, s.last) {
 		s.last = ids
+		s.logger.InfoContext(ctx, "knows the mesh's own user", "agent", s.agent, "user", ids[0])
 	}
 	return s.last
+}
+
+// Run gets a first answer before any event needs one, in case writeback is down by then.
+func (s *Source) Run(ctx context.Context) {
+	for pause := 250 * time.Millisecond; len(s.self.known(ctx)) == 0; pause = min(2*pause, 10*time.Second) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
 }

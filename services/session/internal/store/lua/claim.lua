@@ -17,8 +17,8 @@ end
 
 local function take_back(work)
   end_lease(work)
-  -- With a checkpoint the next attempt carries on, which is no restart.
-  local restarts = call('HEXISTS', keys.work(work.id), 'checkpoint') == 0
+  -- With a checkpoint a turn carries on, which is no restart; its time limit ends it.
+  local restarts = work.kind ~= 'turn' or call('HEXISTS', keys.work(work.id), 'checkpoint') == 0
   if restarts and call('HINCRBY', keys.work(work.id), 'restarts', 1) > max_restarts then
     return give_up(work, give_up_event, '', nonce)
   end
@@ -36,13 +36,18 @@ local function freeze(work)
   call('HSET', session, 'shown', s.sequence)
 end
 
--- A turn's own messages and the newest recorded ones, last first.
+-- True for a message that started nothing, or a turn that has since failed.
+local function unanswered(entry)
+  return role_of(entry) == 'record' or (role_of(entry) == 'input' and call('EXISTS', keys.work(work_of(entry))) == 0)
+end
+
+-- A turn's own messages and the newest unanswered ones, last first.
 local function input_of(work, turn)
   local recorded_from, entries, omitted, room = tonumber(turn.recorded_from), {}, 0, MAX_RECORDED_BYTES
   local from, to = math.min(tonumber(turn.first), recorded_from), tonumber(turn.last)
-  while to >= from do
+  while to >= from and (omitted == 0 or to >= tonumber(turn.first)) do
     for _, entry in ipairs(call('XREVRANGE', keys.log(work.session), to .. '-0', from .. '-0', 'COUNT', STEP)) do
-      local recorded = role_of(entry) == 'record' and sequence_of(entry) >= recorded_from
+      local recorded = sequence_of(entry) >= recorded_from and unanswered(entry)
       if recorded and room <= 0 then
         omitted = omitted + 1
       elseif recorded or (role_of(entry) == 'input' and work_of(entry) == work.id) then

@@ -1,4 +1,5 @@
 -- Deletes sessions that have been idle for the retention, with all that is theirs.
+-- A session that is never idle loses its oldest events instead.
 -- In:  the retention in ms.
 -- Out: {1 if more may be due, how much unfinished work went with them}.
 
@@ -38,10 +39,42 @@ local function expire(key)
   if indexed.alert_key then call('ZREM', keys.alert_key(indexed.alert_key), key) end
   call('ZREM', keys.sessions, key)
   call('ZREM', keys.activity, key)
+  call('SREM', keys.long, key)
   call('DEL', session, keys.log(key), keys.deltas(key))
   wake('session ' .. key)
 end
 
-local idle = call('ZRANGEBYSCORE', keys.activity, '-inf', whole(now - take_number()), 'LIMIT', 0, STEP)
+-- The first event that must stay, since the session or its work refers to it.
+local function first_needed(key)
+  local session = keys.session(key)
+  local needed = call('HGET', session, 'sequence') - ALWAYS_KEPT + 1
+  local function keep(sequence) needed = math.min(needed, tonumber(sequence or needed)) end
+  keep(call('HGET', session, 'last_turn'))
+  for _, field in ipairs(call('HKEYS', session)) do
+    local id = string.match(field, '^dead:(.+)') or (string.match(field, '^head:') and call('HGET', session, field))
+    while id do
+      local work = fields(keys.work(id), 'first', 'next')
+      keep(work.first)
+      id = work.next
+    end
+  end
+  return needed
+end
+
+-- Returns true if there may be more to drop.
+local function trim(key, cutoff)
+  local old = 0
+  for _, entry in ipairs(call('XRANGE', keys.log(key), '-', (first_needed(key) - 1) .. '-0', 'COUNT', STEP)) do
+    if time_of(entry) > cutoff then break end
+    old = old + 1
+  end
+  if old > 0 then call('XTRIM', keys.log(key), 'MAXLEN', call('XLEN', keys.log(key)) - old) end
+  return old == STEP
+end
+
+local cutoff = now - take_number()
+local idle = call('ZRANGEBYSCORE', keys.activity, '-inf', whole(cutoff), 'LIMIT', 0, STEP)
 for _, key in ipairs(idle) do expire(key) end
-return reply({ #idle == STEP and 1 or 0, unfinished })
+local more = #idle == STEP
+for _, key in ipairs(call('SMEMBERS', keys.long)) do more = trim(key, cutoff) or more end
+return reply({ more and 1 or 0, unfinished })

@@ -27,8 +27,8 @@ end
 
 local function finish(work, r)
   end_lease(work)
+  if r.memory ~= '' then call('HSET', keys.session(work.session), 'memory:' .. work.queue, r.memory) end
   if r.verdict == 'done' then
-    if r.memory ~= '' then call('HSET', keys.session(work.session), 'memory:' .. work.queue, r.memory) end
     complete(work, r.event, r.trace, nonce)
   elseif r.verdict == 'fail' then
     give_up(work, r.give_up_event, r.trace, nonce)

@@ -14,7 +14,7 @@ if after < last then
     events[i], room = entry, room - #event_of(entry)
   end
 end
-local reached, deltas = after + #events, {}
+local reached, deltas = #events > 0 and sequence_of(events[#events]) or after, {}
 if delta_after >= 0 and after <= last then
   deltas = call('XRANGE', keys.deltas(key), after .. '-' .. (delta_after + 1), (reached + 1) .. '-0')
 end

@@ -6,6 +6,8 @@ local keys = {
   -- Sorted sets of session keys: by creation in µs, and by last event in ms.
   sessions = root .. 'sessions',
   activity = root .. 'activity',
+  -- A set of the sessions whose logs are long enough to be trimmed.
+  long = root .. 'long',
   -- A capped stream of messages that had no session.
   ignored = root .. 'ignored',
   -- A sorted set of work ids, by when they were given up.

@@ -8,13 +8,18 @@ local function add_entry(stream, id, event, work, role)
 end
 
 local function event_of(entry) return entry[2][2] end
+local function time_of(entry) return tonumber(entry[2][4]) end
 local function work_of(entry) return entry[2][6] end
 local function role_of(entry) return entry[2][12] end
 local function sequence_of(entry) return tonumber(string.match(entry[1], '^%d+')) end
 
+-- The newest this many events of a session are kept for as long as the session is.
+local ALWAYS_KEPT = 10000
+
 local function log(key, event, work, role)
   local sequence = call('HINCRBY', keys.session(key), 'sequence', 1)
   add_entry(keys.log(key), sequence .. '-0', event, work, role)
+  if sequence == ALWAYS_KEPT + 1 then call('SADD', keys.long, key) end
   call('ZADD', keys.activity, whole(now), key)
   wake('session ' .. key)
   return sequence

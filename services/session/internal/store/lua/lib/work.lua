@@ -84,8 +84,12 @@ end
 
 -- A turn ends, so that its sinks hear of it. Other work becomes a dead letter.
 local function give_up(work, event, trace, nonce)
-  if work.kind == 'turn' then return complete(work, event, trace, nonce) end
   local session = keys.session(work.session)
+  if work.kind == 'turn' then
+    -- The agent may never have got this turn's input, so the next turn has it too.
+    call('HSET', session, 'shown', call('HGET', keys.work(work.id), 'recorded_from') - 1)
+    return complete(work, event, trace, nonce)
+  end
   call('HSET', session, 'dead:' .. work.id, log(work.session, event, work))
   call('HINCRBY', session, 'dead', 1)
   call('ZADD', keys.dead, whole(now), work.id)
