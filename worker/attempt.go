@@ -80,6 +80,11 @@ func (w *worker) handle(ctx context.Context, work *Work) (err error) {
 			err = Permanent(errors.New("the worker crashed on this; its log has the cause"))
 		}
 	}()
+	if work.GetKind() == sessionv1.WorkKind_WORK_KIND_TURN {
+		if err := w.addDetails(ctx, work); err != nil {
+			return err
+		}
+	}
 	return w.handler(ctx, work)
 }
 

@@ -15,6 +15,8 @@ import (
 // it only until the handler returns.
 type Work struct {
 	*sessionv1.Work
+	// Missing says which details of a turn's incident could not be fetched, and why.
+	Missing string
 
 	worker  *worker
 	writing context.Context

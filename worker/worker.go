@@ -22,6 +22,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
 	"github.com/incidentmesh/incidentmesh/internal/batch"
 )
 
@@ -51,6 +52,9 @@ type Options struct {
 	Agent string
 	// Concurrency is how many handlers run at once. Zero means 8.
 	Concurrency int
+	// Writeback is asked for the incident's alerts before a turn. Nil means the
+	// connection to session, which is right only where the two share a process.
+	Writeback grpc.ClientConnInterface
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// TracerProvider defaults to OpenTelemetry's global one.
@@ -58,14 +62,15 @@ type Options struct {
 }
 
 type worker struct {
-	options  Options
-	handler  Handler
-	client   sessionv1.WorkServiceClient
-	logger   *slog.Logger
-	tracer   trace.Tracer
-	leases   *leases
-	appends  *batch.Batcher[*sessionv1.Progress, *sessionv1.LeaseStatus]
-	finishes *batch.Batcher[*sessionv1.Result, *sessionv1.LeaseStatus]
+	options   Options
+	handler   Handler
+	client    sessionv1.WorkServiceClient
+	incidents writebackv1.IncidentServiceClient
+	logger    *slog.Logger
+	tracer    trace.Tracer
+	leases    *leases
+	appends   *batch.Batcher[*sessionv1.Progress, *sessionv1.LeaseStatus]
+	finishes  *batch.Batcher[*sessionv1.Result, *sessionv1.LeaseStatus]
 }
 
 // Run handles work until ctx ends, then waits for the handlers and returns nil.
@@ -74,12 +79,13 @@ type worker struct {
 func Run(ctx context.Context, session grpc.ClientConnInterface, options Options, handler Handler) error {
 	client := sessionv1.NewWorkServiceClient(session)
 	w := &worker{
-		options: options,
-		handler: handler,
-		client:  client,
-		logger:  cmp.Or(options.Logger, slog.Default()).With("queue", options.Queue),
-		tracer:  cmp.Or(options.TracerProvider, otel.GetTracerProvider()).Tracer("incidentmesh/worker"),
-		leases:  newLeases(client),
+		options:   options,
+		handler:   handler,
+		client:    client,
+		incidents: writebackv1.NewIncidentServiceClient(cmp.Or(options.Writeback, session)),
+		logger:    cmp.Or(options.Logger, slog.Default()).With("queue", options.Queue),
+		tracer:    cmp.Or(options.TracerProvider, otel.GetTracerProvider()).Tracer("incidentmesh/worker"),
+		leases:    newLeases(client),
 		appends: batch.New(func(ctx context.Context, progress []*sessionv1.Progress) ([]*sessionv1.LeaseStatus, error) {
 			resp, err := client.Append(ctx, &sessionv1.AppendRequest{Progress: progress})
 			return resp.GetStatuses(), err

@@ -12,6 +12,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"buf.build/go/protovalidate"
 	"buf.build/go/protoyaml"
@@ -62,13 +63,15 @@ func Parse(path string, data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	forms := &shorthands{}
 	options := protoyaml.UnmarshalOptions{
 		Path:              path,
 		Validator:         validatorFunc(validator.Validate),
-		CustomUnmarshaler: shorthands{},
+		CustomUnmarshaler: forms,
 	}
 	if err := options.Unmarshal(data, f.Config); err != nil {
-		return nil, err
+		// The message quotes the line.
+		return nil, errors.New(strings.NewReplacer(forms.pasted...).Replace(err.Error()))
 	}
 	f.fillDefaults()
 	if err := f.validate(); err != nil {
@@ -82,6 +85,9 @@ func Parse(path string, data []byte) (*File, error) {
 func (f *File) readDocument(data []byte) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	err := decoder.Decode(&f.document)
+	if template := unquotedTemplate(&f.document); template != nil {
+		return fmt.Errorf("%s:%d: put quotes around a value that starts with {{", f.Path, template.Line)
+	}
 	if err == nil {
 		// Decoding into a value is what makes the library report repeated keys.
 		err = f.document.Decode(new(any))

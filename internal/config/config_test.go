@@ -24,6 +24,8 @@ agents:
     channels:
       pagerduty:
       grafana:
+        rules:
+          # - do: skip
     notify:
       - slack: {channel: C1}
 `
@@ -80,23 +82,25 @@ agents:
 func TestMistakesNameTheirLineAndFix(t *testing.T) {
 	const agent = "agents:\n  a:\n    brief: {}\n"
 	for yaml, want := range map[string][]string{
-		"":                               {"a.yaml:1", "at least one agent"},
-		"agents:\n\ta: {}":               {"line 2", "a tab"},
-		"agents: &x {a: *x}":             {"contains itself"},
-		"agents: [":                      {"a.yaml", "line 1"},
-		agent + "    chanels: {}":        {"a.yaml:4", `"chanels"`, "channels"},
-		agent + "    worker: {}":         {"a.yaml:4", "brief is already set"},
-		agent + "  a: {}":                {"line 4", "already defined"},
-		agent + "  b: {brief: {}}":       {"default_agent", "one of: a, b"},
-		agent + "public_url: mesh.local": {"a.yaml:4", "starts with https://"},
-		agent + "---\n" + agent:          {"a.yaml:4", "one YAML document"},
-		"agents:\n  a:\n    limits: {}":  {"a.yaml:2", "brief: {}"},
+		"":                                  {"a.yaml:1", "at least one agent"},
+		"agents:\n\ta: {}":                  {"line 2", "a tab"},
+		"agents: &x {a: *x}":                {"contains itself"},
+		agent + "    instructions: {{ x }}": {"a.yaml:4", "put quotes"},
+		"agents: [":                         {"a.yaml", "line 1"},
+		agent + "    chanels: {}":           {"a.yaml:4", `"chanels"`, "channels"},
+		agent + "    worker: {}":            {"a.yaml:4", "brief is already set"},
+		agent + "  a: {}":                   {"line 4", "already defined"},
+		agent + "  b: {brief: {}}":          {"default_agent", "one of: a, b"},
+		agent + "public_url: mesh.local":    {"a.yaml:4", "starts with https://"},
+		agent + "---\n" + agent:             {"a.yaml:4", "one YAML document"},
+		"agents:\n  a:\n    limits: {}":     {"a.yaml:2", "brief: {}"},
 		"agents:\n  a:\n    a2a: {url: 'https://u:p@x.example'}":                      {"a.yaml:3", "name a secret"},
-		agent + "    channels:\n      pagerduty: {token: abc}":                        {"a.yaml:5", "{secret: NAME}"},
+		agent + "    channels:\n      pagerduty: {token: pasted-token}":               {"a.yaml:5", "{secret: NAME}"},
 		agent + "    channels:\n      pagerduty: {rules: [{do: ignore}]}":             {"a.yaml:5", "record"},
 		agent + "    notify:\n      - worker: {queue: q}\n      - worker: {queue: q}": {"a.yaml:6", "listed twice"},
 	} {
 		_, err := config.Parse("a.yaml", []byte(yaml))
 		testkit.Contains(t, fmt.Sprint(err), want...)
+		testkit.Lacks(t, fmt.Sprint(err), "pasted-token")
 	}
 }

@@ -63,9 +63,18 @@ func child(node *yaml.Node, key string) (label, value *yaml.Node) {
 }
 
 // shorthands reads the forms that have no direct protobuf spelling.
-type shorthands struct{}
+type shorthands struct {
+	// pasted pairs each value that stands where a secret's name should with its mask.
+	pasted []string
+}
 
-func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error) {
+func (s *shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error) {
+	fields := message.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		if _, value := child(node, string(fields.Get(i).Name())); fields.Get(i).IsList() && value != nil && value.Tag == "!!null" {
+			value.Kind, value.Tag = yaml.SequenceNode, "!!seq" // All its items are commented out.
+		}
+	}
 	switch m := message.(type) {
 	case *configv1.Config:
 		spellOut(node)
@@ -79,6 +88,9 @@ func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error
 		}
 	case *configv1.Secret:
 		if node.Kind == yaml.ScalarNode {
+			if len(node.Value) >= 8 { // Masking a shorter one would garble the message.
+				s.pasted = append(s.pasted, node.Value, "[redacted]")
+			}
 			return true, errors.New("a secret is named, never written here: use {secret: NAME} and `incidentmesh secret set NAME`")
 		}
 	case *durationpb.Duration:
@@ -89,6 +101,19 @@ func (shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error
 		}
 	}
 	return false, nil
+}
+
+// unquotedTemplate finds a value that starts with {{, which YAML reads as a map within a map.
+func unquotedTemplate(node *yaml.Node) *yaml.Node {
+	for i, item := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && item.Kind == yaml.MappingNode {
+			return item
+		}
+		if found := unquotedTemplate(item); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // spellOut rewrites, in place, the YAML that protoyaml does not know: aliases,

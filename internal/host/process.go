@@ -86,7 +86,10 @@ func (p *process) build(specs []Spec, tracing *telemetry.Tracing) error {
 			return err
 		}
 		if m.service, err = specs[i].New(m.env); err != nil {
-			problems = append(problems, err)
+			// Services that share a setting find the same mistake in it.
+			if !slices.ContainsFunc(problems, func(seen error) bool { return seen.Error() == err.Error() }) {
+				problems = append(problems, err)
+			}
 			continue
 		}
 		p.onStop(m.service.Close)

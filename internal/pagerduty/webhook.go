@@ -73,6 +73,9 @@ const (
 	FamilyOther     = "other"
 )
 
+// Merged is the type that the mesh gives to the resolve which a merge causes.
+const Merged = "incident.merged"
+
 // EventType is one of PagerDuty's incident events.
 type EventType struct {
 	Name, Family string

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/incidentmesh/incidentmesh/internal/secrets"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 // Mask stands where a secret was.
@@ -59,8 +60,9 @@ func (r *Redactor) holdLocked(value string) {
 			continue
 		}
 		quoted, _ := json.Marshal(line) // A string always marshals.
+		quoted = quoted[1 : len(quoted)-1]
 		inMarkdown := strings.ReplaceAll(line, "_", `\_`)
-		for _, spelling := range []string{line, string(quoted[1 : len(quoted)-1]), url.QueryEscape(line), inMarkdown} {
+		for _, spelling := range []string{line, string(quoted), string(wire.Unescape(quoted)), url.QueryEscape(line), inMarkdown} {
 			r.known[spelling] = true
 		}
 		r.values = slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return cmp.Compare(len(b), len(a)) })

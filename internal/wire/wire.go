@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -40,5 +41,28 @@ func Text(raw json.RawMessage) string {
 	if json.Compact(&compact, raw) != nil || compact.String() == "{}" {
 		return ""
 	}
-	return string(bytes.ToValidUTF8(compact.Bytes(), []byte("\uFFFD")))
+	return string(bytes.ToValidUTF8(Unescape(compact.Bytes()), []byte("\uFFFD")))
+}
+
+// Unescape returns the same JSON without the escapes of ASCII that it does not
+// need, such as \/ and \u002b, behind which a secret would not be recognised.
+func Unescape(data []byte) []byte {
+	var out bytes.Buffer
+	for {
+		before, escape, found := bytes.Cut(data, []byte(`\`))
+		if out.Write(before); !found || len(escape) == 0 {
+			return out.Bytes()
+		}
+		plain, length := escape[0], 1
+		if plain == 'u' && len(escape) >= 5 {
+			if code, err := strconv.ParseUint(string(escape[1:5]), 16, 7); err == nil && code >= ' ' {
+				plain, length = byte(code), 5
+			}
+		}
+		if plain == '"' || plain == '\\' || (length == 1 && plain != '/') {
+			out.WriteByte('\\')
+		}
+		out.WriteByte(plain)
+		data = escape[length:]
+	}
 }

@@ -36,7 +36,7 @@ func newService(env *host.Env) (host.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	state := store.New(client, store.Options{Lease: env.Lease, MinReplicas: int(env.Config.GetMinReplicas()), Logger: env.Logger})
+	state := store.New(client, store.Options{Lease: env.Lease, MinReplicas: int(env.Config.GetMinReplicas()), Dev: env.Dev, Logger: env.Logger})
 	drainer := host.NewDrainer()
 	return &service{env: env, client: client, store: state, api: api.New(env, state, drainer), drainer: drainer}, nil
 }

@@ -25,8 +25,10 @@ const PublicURL = "https://mesh.example"
 
 // Setup describes a mesh. The zero value is the brief agent posting notes.
 type Setup struct {
-	// Agent is the YAML of the one agent, responder. "$PAGER" is the sandbox's URL.
+	// Agent is the YAML of the agent responder. "$PAGER" is the sandbox's URL.
 	Agent string
+	// Others is one line of YAML with another agent.
+	Others string
 	// Extra is more top-level YAML.
 	Extra string
 	// Secrets are variables that add to the usual ones, or with "" remove them.
@@ -52,7 +54,7 @@ type Mesh struct {
 func (s Setup) Config(pagerURL string) string {
 	agent := cmp.Or(s.Agent, "brief: {}\nchannels: {pagerduty: {deliver_replies: true}}")
 	agent = strings.NewReplacer("\n", "\n    ", "$PAGER", pagerURL).Replace(strings.TrimSpace(agent))
-	return "public_url: " + PublicURL + "\n" + s.Extra + "\nagents:\n  responder:\n    " + agent + "\n"
+	return "public_url: " + PublicURL + "\n" + s.Extra + "\nagents:\n  responder:\n    " + agent + "\n  " + s.Others + "\n"
 }
 
 // Variables returns the secrets of a setup.

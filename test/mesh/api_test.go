@@ -248,3 +248,36 @@ func TestAddNoteThatLandsLateIsFoundByTheNextTry(t *testing.T) {
 	}
 	equal(t, onlyNote(t, m, "Q1"), "once")
 }
+
+func TestAgentsAreApartButListedTogether(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{
+		Extra:  "default_agent: responder",
+		Others: "second: {worker: {}, channels: {pagerduty: {rules: [{do: job, queue: audit}]}}}",
+	})
+	attempts := make(chan string, 2)
+	m.Work("audit", func(_ context.Context, job *worker.Work) error {
+		attempts <- job.ID()
+		return worker.Permanent(errors.New("cannot audit"))
+	})
+	trigger := harness.Delivery(t, "triggered", m.Pager.Open("Q1"), "")
+	equal(t, m.Post(trigger).GetDecision(), "turn")
+	job := m.Taken(m.Do(http.MethodPost, "/second"+route+"/", trigger, pagerduty.SignatureHeader, pagerduty.Sign(harness.SigningSecret, trigger)))
+	equal(t, m.Keys(), []string{"pagerduty:Q1", "pagerduty:Q1"})
+
+	testkit.Eventually(t, "the other agent's dead letter is listed", func() bool {
+		return strings.Contains(m.Do(http.MethodGet, "/v1/dead-letters", nil, "X-Api-Key", harness.AdminToken).Body, job.GetWorkId())
+	})
+	equal(t, m.Do(http.MethodPost, "/v1/dead-letters/"+job.GetWorkId()+"/redrive", nil, "X-Api-Key", harness.AdminToken).Status, http.StatusOK)
+	equal(t, testkit.Receive(t, attempts), testkit.Receive(t, attempts))
+}
+
+func TestAgentOfYourOwnGetsTheAlerts(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{Agent: ownAgent + postingNotes})
+	m.Work(worker.Turns, func(_ context.Context, turn *worker.Work) error {
+		return turn.Reply(turn.GetSession().GetIncident().GetAlertKey() + " " + turn.GetSession().GetAlerts()[0].GetDetails())
+	})
+	m.Await(m.Send("triggered", m.Pager.Open("Q1"), ""), "delivered")
+	equal(t, onlyNote(t, m, "Q1"), `latency-key {"region":"eu-1"}`)
+}

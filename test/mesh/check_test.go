@@ -46,6 +46,10 @@ func TestLiveCheck(t *testing.T) {
 
 	m.SetSecret(config.PagerDutyToken, sandbox.AccountKey)
 	testkit.Contains(t, m.Check(true), "error: notes will be held")
+	m.SetSecret(config.PagerDutyUserID, "PWRONG1")
+	testkit.Contains(t, m.Check(true), "error: notes will be refused", "PAGERDUTY_FROM_EMAIL is not set")
+	m.SetSecret(fromEmail, sandbox.BotEmail)
+	testkit.Contains(t, m.Check(true), "warning: the token acts as Mesh Bot (sandbox) (PMESHBT), but only the events of PWRONG1")
 	m.SetSecret(config.PagerDutyToken, "a-key-of-the-other-region")
 	testkit.Contains(t, m.Check(true), "answered 401", "your account's region")
 }

@@ -83,7 +83,7 @@ func TestRateLimitIsWaitedOutNotRunInto(t *testing.T) {
 	m := harness.Start(t, harness.Setup{
 		Agent:   ownAgent + postingNotes,
 		Secrets: map[string]string{config.PagerDutyUserID: sandbox.BotID},
-		Sandbox: sandbox.Options{RateLimit: 1, RateWindow: 3 * time.Second},
+		Sandbox: sandbox.Options{RateLimit: 2, RateWindow: 3 * time.Second},
 		Intercept: func(w http.ResponseWriter, r *http.Request, pagerDuty http.Handler) {
 			pagerDuty.ServeHTTP(statusSpy{w, func(status int) {
 				if status == http.StatusTooManyRequests {
@@ -188,7 +188,7 @@ func TestDroppingMarkupRevealsNoSecret(t *testing.T) {
 
 func TestHungAgentOfYourOwnTimesOut(t *testing.T) {
 	t.Parallel()
-	m := harness.Start(t, harness.Setup{Agent: ownAgent + postingNotes + "limits: {turn_timeout: 100ms}"})
+	m := harness.Start(t, harness.Setup{Agent: ownAgent + postingNotes + "limits: {turn_timeout: 1s}"})
 	m.Work(worker.Turns, func(ctx context.Context, turn *worker.Work) error {
 		if turn.GetSession().GetIncident().GetId() == "QDEAF" {
 			ctx = t.Context()
@@ -198,6 +198,6 @@ func TestHungAgentOfYourOwnTimesOut(t *testing.T) {
 	})
 	for _, id := range []string{"QHEEDS", "QDEAF"} {
 		m.Await(m.Send("triggered", m.Pager.Open(id), ""), "delivered")
-		equal(t, onlyNote(t, m, id), "The agent did not finish in time: stopped waiting after 100ms.")
+		equal(t, onlyNote(t, m, id), "The agent did not finish in time: stopped waiting after 1s.")
 	}
 }

@@ -59,6 +59,7 @@ func (s *fakeSlack) start(t *testing.T) *harness.Mesh {
 		Agent:   ownAgent + "channels: {pagerduty: {}}\nnotify: [{slack: {channel: C1, api_base_url: " + api + "}}]",
 		Secrets: map[string]string{"SLACK_TOKEN": "slack-bot-token"},
 		Lease:   shortLease,
+		Sandbox: sandbox.Options{AnyIncident: true},
 	})
 }
 

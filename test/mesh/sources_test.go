@@ -68,14 +68,16 @@ func TestEachOutageOfAGroupIsOneSession(t *testing.T) {
 	}{
 		{notification(0, "a firing 01"), "duplicate", "triggered"},
 		// A replica that saw it begin a little later.
-		{bytes.ReplaceAll(notification(0, "a firing 01"), []byte("01:00:00Z"), []byte("01:00:14.5Z")), "record", "triggered"},
+		{bytes.ReplaceAll(notification(0, "a firing 01"), []byte("01:00:00Z"), []byte("01:00:14.5Z")), "skip", "triggered"},
 		{notification(0, "b firing 02", "a firing 01"), "record", "triggered"},
+		{notification(0, "a firing 01", "b firing 02"), "skip", "triggered"},
 		{notification(0, "a firing 01", "b firing 02"), "duplicate", "triggered"},
-		{notification(0, "a resolved 01", "b firing 02", "c firing 02"), "turn", "triggered"},
-		{notification(1, "b resolved 02"), "record", "triggered"},
-		{notification(0, "b resolved 02", "c resolved 02"), "record", "resolved"},
+		{notification(0, "a firing 01"), "record", "triggered"},
+		{notification(0, "a firing 01", "b firing 02", "c firing 02"), "turn", "triggered"},
+		{notification(1, "b resolved 02", "a resolved 01"), "record", "triggered"},
+		{notification(0, "a resolved 01", "b resolved 02", "c resolved 02"), "record", "resolved"},
 		// A slow replica's copy.
-		{notification(0, "a resolved 01", "b firing 02", "c firing 02"), "duplicate", "resolved"},
+		{notification(0, "a firing 01"), "duplicate", "resolved"},
 		// One of the same alerts is back.
 		{notification(0, "c firing 02"), "turn", "triggered"},
 	} {
@@ -159,6 +161,8 @@ channels:
 	equal(t, m.Taken(github("2", "X-Hub-Signature", "one", strings.Replace(failed, "{", `{"ok": true, `, 1))).GetDecision(), "record")
 	incident := m.Session(taken.GetSession()).GetIncident()
 	equal(t, []string{incident.GetTitle(), incident.GetStatus()}, []string{"Deploy failed", "resolved"})
+	escaped := m.Taken(github("5", "X-Hub-Signature", "one", `{"repository": "`+harness.AdminToken+`", "run": 1, "log": "`+strings.ReplaceAll(harness.AdminToken, "-", `\u002d`)+`"}`))
+	testkit.Lacks(t, m.Log(escaped.GetSession())+m.Session(escaped.GetSession()).String(), "admin")
 	equal(t, m.Taken(github("3", "X-Hub-Signature", "one", `{"zen": "ping"}`)).GetSession(), "")
 	unexpected := m.Taken(github("4", "X-Hub-Signature", "one", `{"new": "shape"}`))
 	equal(t, unexpected.GetDecision(), "turn")

@@ -158,7 +158,7 @@ channels:
 
 func TestUrgentIncidentWithNoPriorityGoesFirst(t *testing.T) {
 	t.Parallel()
-	m := harness.Start(t, harness.Setup{Agent: ownAgent + "limits: {concurrency: 1}\nchannels: {pagerduty: {}}"})
+	m := harness.Start(t, harness.Setup{Agent: ownAgent + "limits: {concurrency: 1}\nchannels: {pagerduty: {}}", Sandbox: sandbox.Options{AnyIncident: true}})
 	for _, c := range [][3]string{{"QLOW", "low", ""}, {"QP3", "high", "P3"}, {"QHIGH", "high", ""}, {"QP1", "low", "P1"}} {
 		incident := sandbox.NewIncident(c[0])
 		if incident.Urgency = c[1]; c[2] != "" {

@@ -36,6 +36,10 @@ func NewIncident(id string) *pagerduty.Incident {
 // Delivery makes up the body of a webhook, and moves the incident to the status
 // that the event implies. The text is that of a note, reply or status update.
 func Delivery(eventType string, incident *pagerduty.Incident, actor *pagerduty.Reference, text string, at time.Time) ([]byte, error) {
+	if eventType == pagerduty.Merged {
+		eventType = "incident.resolved"
+		incident.ResolveReason = &pagerduty.ResolveReason{Type: pagerduty.MergeReason, Incident: pagerduty.Reference{ID: "QTARGET", Type: "incident_reference"}}
+	}
 	kind, known := pagerduty.LookUp(eventType)
 	if !known {
 		return nil, fmt.Errorf("PagerDuty has no event %q; `incidentmesh pagerduty events` lists them", eventType)

@@ -40,7 +40,7 @@ type client struct {
 func (c *client) bind(cmd *cobra.Command) {
 	c.settings.FileFlags(cmd.Flags())
 	command.StringFlag(cmd.Flags(), &c.url, "url", defaultURL, "where the mesh is")
-	cmd.Flags().StringVar(&c.agent, "agent", "", "the agent, if not the default one")
+	cmd.Flags().StringVar(&c.agent, "agent", "", "the agent; without it a list has all agents, and the rest the default one")
 }
 
 func (c *client) address(path string) string { return strings.TrimRight(c.url, "/") + path }

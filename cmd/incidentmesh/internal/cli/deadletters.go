@@ -25,9 +25,9 @@ func (r *remote) listDeadLetters(ctx context.Context, _ []string) error {
 	if r.json {
 		return r.message(&resp)
 	}
-	rows := [][]string{{"ID", "SESSION", "QUEUE", "GIVEN UP", "REASON"}}
+	rows := [][]string{{"ID", "AGENT", "SESSION", "QUEUE", "GIVEN UP", "REASON"}}
 	for _, letter := range resp.GetDeadLetters() {
-		rows = append(rows, []string{letter.GetWorkId(), letter.GetKey(), letter.GetQueue(), clock(letter.GetTime()), letter.GetReason()})
+		rows = append(rows, []string{letter.GetWorkId(), letter.GetAgent(), letter.GetKey(), letter.GetQueue(), clock(letter.GetTime()), letter.GetReason()})
 	}
 	return r.table(rows)
 }

@@ -43,7 +43,6 @@ func sessionsCommand() *cobra.Command {
 	})
 	listCommand.Flags().IntVar(&limit, "limit", 50, "at most this many")
 	listCommand.Flags().BoolVar(&ignored, "ignored", false, "list the events that belonged to no session, and why")
-	listCommand.Flags().Lookup("agent").Usage = "only this agent's"
 	return group("sessions", "Read sessions", listCommand,
 		show.command("show KEY", "Show a session and all that happened in it", cobra.ExactArgs(1), show.showSession),
 		tail.command("tail KEY", "Show a session's events, and keep following it", cobra.ExactArgs(1), tail.tailSession))
@@ -100,10 +99,10 @@ func (r *remote) listIgnored(ctx context.Context) error {
 	if r.json {
 		return r.message(&resp)
 	}
-	rows := [][]string{{"RECEIVED", "CHANNEL", "EVENT", "ID", "REASON"}}
-	for _, event := range resp.GetEvents() {
-		m := event.GetMessage()
-		rows = append(rows, []string{clock(event.GetTime()), m.GetSource(), m.GetType(), m.GetId(), m.GetReason()})
+	rows := [][]string{{"AGENT", "RECEIVED", "CHANNEL", "EVENT", "ID", "REASON"}}
+	for _, ignored := range resp.GetIgnored() {
+		m := ignored.GetEvent().GetMessage()
+		rows = append(rows, []string{ignored.GetAgent(), clock(ignored.GetEvent().GetTime()), m.GetSource(), m.GetType(), m.GetId(), m.GetReason()})
 	}
 	return r.table(rows)
 }

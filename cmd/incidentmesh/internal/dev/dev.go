@@ -79,6 +79,8 @@ func Run(ctx context.Context, options Options) (err error) {
 		standIns.Go(func() error { runRedis(standInCtx, redis); return nil })
 		settings.RedisURL, settings.RedisMode = "redis://"+redis.Addr(), "standalone"
 		fmt.Fprintln(options.Out, "  Redis      embedded; its state ends with this process")
+	} else {
+		fmt.Fprintln(options.Out, "  Redis      the one at REDIS_URL")
 	}
 	for _, agent := range settings.Config.AgentNames() {
 		for _, channel := range config.ChannelNames(settings.Config.GetAgents()[agent]) {

@@ -860,10 +860,10 @@ const file_incidentmesh_config_v1_channel_proto_rawDesc = "" +
 	"\awebhook\x18\x04 \x03(\v2-.incidentmesh.config.v1.Channels.WebhookEntryB[\xbaHX\x9a\x01U\"SrQ2\x1a^[a-z0-9][a-z0-9_-]{0,63}$Z\tpagerdutyZ\falertmanagerZ\agrafanaZ\tsolidpingZ\x06callerR\awebhook\x1a[\n" +
 	"\fWebhookEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.incidentmesh.config.v1.WebhookR\x05value:\x028\x01\"\xc2\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.incidentmesh.config.v1.WebhookR\x05value:\x028\x01\"\xc3\x01\n" +
 	"\x04Rule\x12\x12\n" +
-	"\x04when\x18\x01 \x01(\tR\x04when\x120\n" +
-	"\x02do\x18\x02 \x01(\tB \xbaH\x1dr\x1bR\x00R\x04turnR\x03jobR\x06recordR\x04skipR\x02do\x126\n" +
+	"\x04when\x18\x01 \x01(\tR\x04when\x121\n" +
+	"\x02do\x18\x02 \x01(\tB!\xbaH\x1e\xd8\x01\x01r\x19R\x04turnR\x03jobR\x06recordR\x04skipR\x02do\x126\n" +
 	"\x05queue\x18\x03 \x01(\tB \xbaH\x1dr\x1b2\x12^[a-z0-9_-]{0,64}$Z\x05turnsR\x05queue\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\"\n" +
 	"\acontext\x18\x05 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10@R\acontext\"[\n" +

@@ -859,7 +859,7 @@ func (x *WatchResponse) GetEvent() *Event {
 // Names an agent.
 type ListIgnoredEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The agent. Empty means the default agent.
+	// The agent. Empty means all agents.
 	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -905,8 +905,8 @@ func (x *ListIgnoredEventsRequest) GetAgent() string {
 // Messages that belonged to no session.
 type ListIgnoredEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each holds a message, whose reason says why. They have no sequence.
-	Events        []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// The messages, agent by agent.
+	Ignored       []*IgnoredEvent `protobuf:"bytes,1,rep,name=ignored,proto3" json:"ignored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -941,9 +941,64 @@ func (*ListIgnoredEventsResponse) Descriptor() ([]byte, []int) {
 	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *ListIgnoredEventsResponse) GetEvents() []*Event {
+func (x *ListIgnoredEventsResponse) GetIgnored() []*IgnoredEvent {
 	if x != nil {
-		return x.Events
+		return x.Ignored
+	}
+	return nil
+}
+
+// A message that belonged to no session.
+type IgnoredEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent that it was sent to.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Holds the message, whose reason says why. It has no sequence.
+	Event         *Event `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IgnoredEvent) Reset() {
+	*x = IgnoredEvent{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IgnoredEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IgnoredEvent) ProtoMessage() {}
+
+func (x *IgnoredEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IgnoredEvent.ProtoReflect.Descriptor instead.
+func (*IgnoredEvent) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *IgnoredEvent) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *IgnoredEvent) GetEvent() *Event {
+	if x != nil {
+		return x.Event
 	}
 	return nil
 }
@@ -951,7 +1006,7 @@ func (x *ListIgnoredEventsResponse) GetEvents() []*Event {
 // Names an agent.
 type ListDeadLettersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The agent. Empty means the default agent.
+	// The agent. Empty means all agents.
 	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -959,7 +1014,7 @@ type ListDeadLettersRequest struct {
 
 func (x *ListDeadLettersRequest) Reset() {
 	*x = ListDeadLettersRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1026,7 @@ func (x *ListDeadLettersRequest) String() string {
 func (*ListDeadLettersRequest) ProtoMessage() {}
 
 func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1039,7 @@ func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersRequest.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListDeadLettersRequest) GetAgent() string {
@@ -997,7 +1052,7 @@ func (x *ListDeadLettersRequest) GetAgent() string {
 // Work that was given up.
 type ListDeadLettersResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The dead letters.
+	// The dead letters, agent by agent.
 	DeadLetters   []*DeadLetter `protobuf:"bytes,1,rep,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1005,7 +1060,7 @@ type ListDeadLettersResponse struct {
 
 func (x *ListDeadLettersResponse) Reset() {
 	*x = ListDeadLettersResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1072,7 @@ func (x *ListDeadLettersResponse) String() string {
 func (*ListDeadLettersResponse) ProtoMessage() {}
 
 func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1085,7 @@ func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersResponse.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListDeadLettersResponse) GetDeadLetters() []*DeadLetter {
@@ -1052,14 +1107,16 @@ type DeadLetter struct {
 	// Why it was given up.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When.
-	Time          *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
+	// The agent whose work it is.
+	Agent         string `protobuf:"bytes,6,opt,name=agent,proto3" json:"agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1128,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1141,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeadLetter) GetWorkId() string {
@@ -1122,10 +1179,17 @@ func (x *DeadLetter) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *DeadLetter) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
 // Names a dead letter.
 type RedriveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The agent. Empty means the default agent.
+	// The agent. Empty means whichever has the dead letter.
 	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The work's id.
 	WorkId        string `protobuf:"bytes,2,opt,name=work_id,json=workId,proto3" json:"work_id,omitempty"`
@@ -1135,7 +1199,7 @@ type RedriveRequest struct {
 
 func (x *RedriveRequest) Reset() {
 	*x = RedriveRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1211,7 @@ func (x *RedriveRequest) String() string {
 func (*RedriveRequest) ProtoMessage() {}
 
 func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1224,7 @@ func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveRequest.ProtoReflect.Descriptor instead.
 func (*RedriveRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RedriveRequest) GetAgent() string {
@@ -1186,7 +1250,7 @@ type RedriveResponse struct {
 
 func (x *RedriveResponse) Reset() {
 	*x = RedriveResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1262,7 @@ func (x *RedriveResponse) String() string {
 func (*RedriveResponse) ProtoMessage() {}
 
 func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1275,7 @@ func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveResponse.ProtoReflect.Descriptor instead.
 func (*RedriveResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{20}
 }
 
 var File_incidentmesh_session_v1_session_service_proto protoreflect.FileDescriptor
@@ -1273,20 +1337,24 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\rWatchResponse\x124\n" +
 	"\x05event\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\"0\n" +
 	"\x18ListIgnoredEventsRequest\x12\x14\n" +
-	"\x05agent\x18\x01 \x01(\tR\x05agent\"S\n" +
-	"\x19ListIgnoredEventsResponse\x126\n" +
-	"\x06events\x18\x01 \x03(\v2\x1e.incidentmesh.session.v1.EventR\x06events\".\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\"\\\n" +
+	"\x19ListIgnoredEventsResponse\x12?\n" +
+	"\aignored\x18\x01 \x03(\v2%.incidentmesh.session.v1.IgnoredEventR\aignored\"Z\n" +
+	"\fIgnoredEvent\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x124\n" +
+	"\x05event\x18\x02 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\".\n" +
 	"\x16ListDeadLettersRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\"a\n" +
 	"\x17ListDeadLettersResponse\x12F\n" +
-	"\fdead_letters\x18\x01 \x03(\v2#.incidentmesh.session.v1.DeadLetterR\vdeadLetters\"\x95\x01\n" +
+	"\fdead_letters\x18\x01 \x03(\v2#.incidentmesh.session.v1.DeadLetterR\vdeadLetters\"\xab\x01\n" +
 	"\n" +
 	"DeadLetter\x12\x17\n" +
 	"\awork_id\x18\x01 \x01(\tR\x06workId\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12.\n" +
-	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"H\n" +
+	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05agent\x18\x06 \x01(\tR\x05agent\"H\n" +
 	"\x0eRedriveRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12 \n" +
 	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\"\x11\n" +
@@ -1316,7 +1384,7 @@ func file_incidentmesh_session_v1_session_service_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_session_v1_session_service_proto_rawDescData
 }
 
-var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_incidentmesh_session_v1_session_service_proto_goTypes = []any{
 	(*AdmitRequest)(nil),              // 0: incidentmesh.session.v1.AdmitRequest
 	(*Admission)(nil),                 // 1: incidentmesh.session.v1.Admission
@@ -1333,53 +1401,55 @@ var file_incidentmesh_session_v1_session_service_proto_goTypes = []any{
 	(*WatchResponse)(nil),             // 12: incidentmesh.session.v1.WatchResponse
 	(*ListIgnoredEventsRequest)(nil),  // 13: incidentmesh.session.v1.ListIgnoredEventsRequest
 	(*ListIgnoredEventsResponse)(nil), // 14: incidentmesh.session.v1.ListIgnoredEventsResponse
-	(*ListDeadLettersRequest)(nil),    // 15: incidentmesh.session.v1.ListDeadLettersRequest
-	(*ListDeadLettersResponse)(nil),   // 16: incidentmesh.session.v1.ListDeadLettersResponse
-	(*DeadLetter)(nil),                // 17: incidentmesh.session.v1.DeadLetter
-	(*RedriveRequest)(nil),            // 18: incidentmesh.session.v1.RedriveRequest
-	(*RedriveResponse)(nil),           // 19: incidentmesh.session.v1.RedriveResponse
-	(*Message)(nil),                   // 20: incidentmesh.session.v1.Message
-	(*IncidentUpdate)(nil),            // 21: incidentmesh.session.v1.IncidentUpdate
-	(*TraceContext)(nil),              // 22: incidentmesh.session.v1.TraceContext
-	(*Session)(nil),                   // 23: incidentmesh.session.v1.Session
-	(*Event)(nil),                     // 24: incidentmesh.session.v1.Event
-	(*timestamppb.Timestamp)(nil),     // 25: google.protobuf.Timestamp
+	(*IgnoredEvent)(nil),              // 15: incidentmesh.session.v1.IgnoredEvent
+	(*ListDeadLettersRequest)(nil),    // 16: incidentmesh.session.v1.ListDeadLettersRequest
+	(*ListDeadLettersResponse)(nil),   // 17: incidentmesh.session.v1.ListDeadLettersResponse
+	(*DeadLetter)(nil),                // 18: incidentmesh.session.v1.DeadLetter
+	(*RedriveRequest)(nil),            // 19: incidentmesh.session.v1.RedriveRequest
+	(*RedriveResponse)(nil),           // 20: incidentmesh.session.v1.RedriveResponse
+	(*Message)(nil),                   // 21: incidentmesh.session.v1.Message
+	(*IncidentUpdate)(nil),            // 22: incidentmesh.session.v1.IncidentUpdate
+	(*TraceContext)(nil),              // 23: incidentmesh.session.v1.TraceContext
+	(*Session)(nil),                   // 24: incidentmesh.session.v1.Session
+	(*Event)(nil),                     // 25: incidentmesh.session.v1.Event
+	(*timestamppb.Timestamp)(nil),     // 26: google.protobuf.Timestamp
 }
 var file_incidentmesh_session_v1_session_service_proto_depIdxs = []int32{
 	1,  // 0: incidentmesh.session.v1.AdmitRequest.admissions:type_name -> incidentmesh.session.v1.Admission
-	20, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
-	21, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	21, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
+	22, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
 	2,  // 3: incidentmesh.session.v1.Admission.route:type_name -> incidentmesh.session.v1.Route
-	22, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
+	23, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
 	4,  // 5: incidentmesh.session.v1.AdmitResponse.results:type_name -> incidentmesh.session.v1.Admitted
-	23, // 6: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
-	23, // 7: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
-	24, // 8: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
-	24, // 9: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
-	24, // 10: incidentmesh.session.v1.ListIgnoredEventsResponse.events:type_name -> incidentmesh.session.v1.Event
-	17, // 11: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
-	25, // 12: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
-	0,  // 13: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
-	5,  // 14: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
-	7,  // 15: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
-	9,  // 16: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
-	11, // 17: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
-	13, // 18: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
-	15, // 19: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
-	18, // 20: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
-	3,  // 21: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
-	6,  // 22: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
-	8,  // 23: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
-	10, // 24: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
-	12, // 25: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
-	14, // 26: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
-	16, // 27: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
-	19, // 28: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
-	21, // [21:29] is the sub-list for method output_type
-	13, // [13:21] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	24, // 6: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
+	24, // 7: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
+	25, // 8: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
+	25, // 9: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
+	15, // 10: incidentmesh.session.v1.ListIgnoredEventsResponse.ignored:type_name -> incidentmesh.session.v1.IgnoredEvent
+	25, // 11: incidentmesh.session.v1.IgnoredEvent.event:type_name -> incidentmesh.session.v1.Event
+	18, // 12: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
+	26, // 13: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
+	0,  // 14: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
+	5,  // 15: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
+	7,  // 16: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
+	9,  // 17: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
+	11, // 18: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
+	13, // 19: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
+	16, // 20: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
+	19, // 21: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
+	3,  // 22: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
+	6,  // 23: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
+	8,  // 24: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
+	10, // 25: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
+	12, // 26: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
+	14, // 27: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
+	17, // 28: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
+	20, // 29: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
+	22, // [22:30] is the sub-list for method output_type
+	14, // [14:22] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_session_service_proto_init() }
@@ -1400,7 +1470,7 @@ func file_incidentmesh_session_v1_session_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_session_service_proto_rawDesc), len(file_incidentmesh_session_v1_session_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -52,10 +52,10 @@ type SessionServiceClient interface {
 	// until the caller hangs up. Safe to repeat: pass the last sequence seen to
 	// miss nothing. Text deltas that follow the cursor are then sent again.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
-	// Lists an agent's last thousand messages that belonged to no session, newest
+	// Lists each agent's last thousand messages that belonged to no session, newest
 	// first. Safe to repeat.
 	ListIgnoredEvents(ctx context.Context, in *ListIgnoredEventsRequest, opts ...grpc.CallOption) (*ListIgnoredEventsResponse, error)
-	// Lists an agent's oldest thousand dead letters, oldest first. Safe to repeat.
+	// Lists each agent's oldest thousand dead letters, oldest first. Safe to repeat.
 	ListDeadLetters(ctx context.Context, in *ListDeadLettersRequest, opts ...grpc.CallOption) (*ListDeadLettersResponse, error)
 	// Queues a dead letter again, behind its session's other work on that queue.
 	// Safe to repeat: work that is no longer a dead letter is NOT_FOUND.
@@ -182,10 +182,10 @@ type SessionServiceServer interface {
 	// until the caller hangs up. Safe to repeat: pass the last sequence seen to
 	// miss nothing. Text deltas that follow the cursor are then sent again.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
-	// Lists an agent's last thousand messages that belonged to no session, newest
+	// Lists each agent's last thousand messages that belonged to no session, newest
 	// first. Safe to repeat.
 	ListIgnoredEvents(context.Context, *ListIgnoredEventsRequest) (*ListIgnoredEventsResponse, error)
-	// Lists an agent's oldest thousand dead letters, oldest first. Safe to repeat.
+	// Lists each agent's oldest thousand dead letters, oldest first. Safe to repeat.
 	ListDeadLetters(context.Context, *ListDeadLettersRequest) (*ListDeadLettersResponse, error)
 	// Queues a dead letter again, behind its session's other work on that queue.
 	// Safe to repeat: work that is no longer a dead letter is NOT_FOUND.

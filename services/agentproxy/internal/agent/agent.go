@@ -26,6 +26,4 @@ type Turn struct {
 	*worker.Work
 	// Instructions are the operator's, from the config.
 	Instructions string
-	// Missing says what could not be fetched, and why. Empty if nothing.
-	Missing string
 }

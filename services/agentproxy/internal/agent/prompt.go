@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	// MaxAlerts is how many of an incident's alerts an agent is shown.
-	MaxAlerts = 25
+	maxAlerts = 25
 	maxEvents = 100
 
 	// What each part of a prompt may take up. Together they stay below the 100 kB
@@ -65,7 +64,7 @@ func (t *Turn) data() string {
 	out.field("Not available", t.Missing)
 
 	var alerts []string
-	for i, alert := range session.GetAlerts()[:min(len(session.GetAlerts()), MaxAlerts)] {
+	for i, alert := range session.GetAlerts()[:min(len(session.GetAlerts()), maxAlerts)] {
 		var one lines
 		one.section(fmt.Sprintf("Alert %d of %d", i+1, len(session.GetAlerts())))
 		one.alert(alert)

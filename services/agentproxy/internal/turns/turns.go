@@ -1,16 +1,19 @@
-// Package turns claims an agent's turns, gives each the incident's details, and
-// stores how it ended.
+// Package turns claims an agent's turns, runs each with secrets masked on the way
+// in and out, and stores how it ended.
 package turns
 
 import (
 	"context"
 	"errors"
 
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
-	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
+	"github.com/incidentmesh/incidentmesh/internal/redact"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
 	"github.com/incidentmesh/incidentmesh/worker"
@@ -23,31 +26,41 @@ const (
 )
 
 type runner struct {
-	env       *host.Env
-	config    *configv1.Agent
-	agent     agent.Agent
-	incidents writebackv1.IncidentServiceClient
+	env    *host.Env
+	config *configv1.Agent
+	agent  agent.Agent
 }
 
 // Run runs the named agent's turns until ctx ends.
 func Run(ctx context.Context, env *host.Env, name string, runs agent.Agent) error {
-	r := runner{env: env, config: env.Config.GetAgents()[name], agent: runs, incidents: writebackv1.NewIncidentServiceClient(env.WritebackConn)}
-	return env.Work(ctx, worker.Options{Agent: name, Queue: worker.Turns, Concurrency: int(r.config.GetLimits().GetConcurrency())}, r.attempt)
+	r := runner{env: env, config: env.Config.GetAgents()[name], agent: runs}
+	return env.Work(ctx, worker.Options{
+		Agent: name, Queue: worker.Turns, Concurrency: int(r.config.GetLimits().GetConcurrency()),
+		Writeback: masking{env.WritebackConn, env.Redactor},
+	}, r.attempt)
+}
+
+// masking masks fetched details before they are stored, since writeback may not
+// hold the secrets that this service does.
+type masking struct {
+	grpc.ClientConnInterface
+	redactor *redact.Redactor
+}
+
+func (m masking) Invoke(ctx context.Context, method string, req, resp any, options ...grpc.CallOption) error {
+	err := m.ClientConnInterface.Invoke(ctx, method, req, resp, options...)
+	if message, ok := resp.(proto.Message); ok {
+		m.redactor.Message(message)
+	}
+	return err
 }
 
 func (r runner) attempt(ctx context.Context, work *worker.Work) error {
 	turn := &agent.Turn{Work: work, Instructions: r.config.GetInstructions()}
-	// With a checkpoint, the agent has had its input.
-	if len(work.GetCheckpoint()) == 0 {
-		if err := r.addDetails(ctx, turn); err != nil {
-			return err
-		}
-		r.env.Redactor.Message(work.GetSession())
-		for _, event := range work.GetEvents() {
-			r.env.Redactor.Message(event.GetMessage())
-		}
+	r.env.Redactor.Message(work.GetSession())
+	for _, event := range work.GetEvents() {
+		r.env.Redactor.Message(event.GetMessage())
 	}
-
 	ended, err := r.agent.Run(ctx, turn)
 	switch cause := context.Cause(ctx); {
 	case err == nil:

@@ -3,10 +3,12 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
@@ -40,7 +42,7 @@ func New(ctx context.Context, conn *grpc.ClientConn, tracing trace.TracerProvide
 	err := errors.Join(
 		ingressv1.RegisterWebhookServiceHandler(ctx, mux, conn),
 		sessionv1.RegisterSessionServiceHandler(ctx, mux, conn))
-	handler := http.NewCrossOriginProtection().Handler(limitBody(mux))
+	handler := http.NewCrossOriginProtection().Handler(limitBody(forgiveSlash(mux)))
 	return otelhttp.NewHandler(handler, "ingress",
 		otelhttp.WithTracerProvider(tracing), otelhttp.WithPropagators(propagation.TraceContext{})), err
 }
@@ -50,6 +52,15 @@ func acceptWebhook(_ context.Context, w http.ResponseWriter, response proto.Mess
 		w.WriteHeader(http.StatusAccepted)
 	}
 	return nil
+}
+
+// forgiveSlash takes a URL that was pasted with a slash at its end. A 404 would
+// make PagerDuty drop the event, and three disable the subscription.
+func forgiveSlash(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Path = cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/")
+		next.ServeHTTP(w, r)
+	})
 }
 
 // limitBody reads the body before the gateway does, which would answer 400 to

@@ -14,6 +14,7 @@ import (
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 	"github.com/incidentmesh/incidentmesh/internal/tracectx"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/rules"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
 )
@@ -31,6 +32,9 @@ func (s *Server) admissionOf(ctx context.Context, c *channel, event *source.Even
 	admission := &sessionv1.Admission{Message: message, Update: event.Update, Route: c.route, Trace: tracectx.From(ctx)}
 	incident := event.Update.GetIncident()
 	if incident != nil {
+		if id := incident.GetId(); s.env.Redactor.String(id) != id {
+			incident.Id = source.Digest(id)
+		}
 		admission.Key = c.name + ":" + source.SafeID(incident.GetId())
 	}
 
@@ -56,7 +60,7 @@ func (s *Server) admissionOf(ctx context.Context, c *channel, event *source.Even
 	message.Action, message.Prompt, message.Context = decision.Action, decision.Prompt, decision.Context
 	message.Reason = strings.Join(append([]string{decision.Reason}, problems...), "; ")
 	if decision.Action == sessionv1.Action_ACTION_JOB {
-		message.Payload = string(body)
+		message.Payload = string(wire.Unescape(body))
 	}
 
 	id := message.GetId()

@@ -34,7 +34,7 @@ func channelsOf(env *host.Env, agent string) ([]*channel, error) {
 		problems []error
 	)
 	add := func(at config.Place, name string, src source.Source, specs []*configv1.Rule) {
-		set, err := rules.Compile(at.At(name, "rules"), specs)
+		set, err := rules.Compile(at.At(name, "rules"), specs, src.Types())
 		problems = append(problems, err)
 		channels = append(channels, &channel{agent, name, src, set, &sessionv1.Route{Queues: config.ReplyQueues(settings, name)}})
 	}

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/cel"
@@ -48,7 +50,8 @@ type rule struct {
 }
 
 // Compile checks the rules at a place in the config, and reports every mistake.
-func Compile(at config.Place, rules []*configv1.Rule) (Set, error) {
+// The types are all that the channel's events can have, or nil if any will do.
+func Compile(at config.Place, rules []*configv1.Rule, types []string) (Set, error) {
 	if len(rules) == 0 {
 		return nil, nil
 	}
@@ -66,7 +69,7 @@ func Compile(at config.Place, rules []*configv1.Rule) (Set, error) {
 	for i, spec := range rules {
 		compiled, err := compile(env, at.Index(i), spec)
 		compiled.name = fmt.Sprintf("rule %d", i+1)
-		set, problems = append(set, compiled), append(problems, err)
+		set, problems = append(set, compiled), append(problems, err, checkSpelling(at.Index(i).At("when"), spec.GetWhen(), types))
 	}
 	return set, errors.Join(problems...)
 }
@@ -96,6 +99,20 @@ func compile(env *cel.Env, at config.Place, spec *configv1.Rule) (rule, error) {
 		r.context = append(r.context, parsed)
 	}
 	return r, errors.Join(problems...)
+}
+
+var comparison = regexp.MustCompile(`(?:^|[^.\w])event\.(type|family)\s*[=!]=\s*["']([^"']+)["']`)
+
+// checkSpelling refuses a comparison with a type or family that no event has,
+// since the rule would never match and nobody would know.
+func checkSpelling(at config.Place, condition string, types []string) error {
+	known := map[string][]string{"type": types, "family": {"incident", "note", "responder", "other"}}
+	for _, match := range comparison.FindAllStringSubmatch(condition, -1) {
+		if values := known[match[1]]; values != nil && !slices.Contains(values, match[2]) {
+			return at.Errorf("no event of this channel has the %s %q; use one of: %s", match[1], match[2], strings.Join(values, ", "))
+		}
+	}
+	return nil
 }
 
 // fallback is what an event sets off when no rule matches.

@@ -16,7 +16,7 @@ func compile(t *testing.T, yaml string) (rules.Set, error) {
 	t.Helper()
 	file, err := config.Parse("a.yaml", []byte("agents:\n a:\n  brief: {}\n  channels:\n   pagerduty:\n    rules:\n    - "+yaml))
 	testkit.Must(t, err)
-	return rules.Compile(file.At("agents", "a", "channels", "pagerduty", "rules"), file.GetAgents()["a"].GetChannels().GetPagerduty().GetRules())
+	return rules.Compile(file.At("agents", "a", "channels", "pagerduty", "rules"), file.GetAgents()["a"].GetChannels().GetPagerduty().GetRules(), []string{"incident.triggered"})
 }
 
 func TestMistakesStopTheStart(t *testing.T) {
@@ -25,6 +25,8 @@ func TestMistakesStopTheStart(t *testing.T) {
 		`when: incident.number == "9"`:                "no matching overload",
 		`when: incident.title`:                        "must give a bool",
 		`when: event.type = "x"`:                      "Syntax error",
+		`when: event.type == "incident.trigered"`:     "use one of: incident.triggered",
+		`when: event.family != "notes"`:               `has the family "notes"`,
 		`do: job`:                                     "queue: NAME",
 		`message: "{{ incident.titel }}"`:             "it has channel, id, number, title",
 		`message: "{{ title }}"`:                      `no variable "title"`,

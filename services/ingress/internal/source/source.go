@@ -27,6 +27,8 @@ const FamilyIncident = "incident"
 type Source interface {
 	// Secret names what its deliveries are verified with.
 	Secret() string
+	// Types lists the types that its events can have, or is nil if any will do.
+	Types() []string
 	// Verify returns nil only for an authentic delivery. The body is as it was sent.
 	Verify(header http.Header, body []byte) error
 	// Translate reads an authentic delivery, whose body is valid JSON. What it

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/worker"
 )
 
@@ -92,29 +93,42 @@ func (s *Server) Watch(req *sessionv1.WatchRequest, stream grpc.ServerStreamingS
 
 // ListIgnoredEvents implements SessionService.
 func (s *Server) ListIgnoredEvents(ctx context.Context, req *sessionv1.ListIgnoredEventsRequest) (*sessionv1.ListIgnoredEventsResponse, error) {
-	agent, err := s.config.ResolveAgent(req.GetAgent())
-	if err != nil {
-		return nil, err
-	}
-	events, err := s.store.Ignored(ctx, agent)
-	return &sessionv1.ListIgnoredEventsResponse{Events: events}, err
+	ignored, err := gather(ctx, s, req.GetAgent(), s.store.Ignored)
+	return &sessionv1.ListIgnoredEventsResponse{Ignored: ignored}, err
 }
 
 // ListDeadLetters implements SessionService.
 func (s *Server) ListDeadLetters(ctx context.Context, req *sessionv1.ListDeadLettersRequest) (*sessionv1.ListDeadLettersResponse, error) {
-	agent, err := s.config.ResolveAgent(req.GetAgent())
+	letters, err := gather(ctx, s, req.GetAgent(), s.store.DeadLetters)
+	return &sessionv1.ListDeadLettersResponse{DeadLetters: letters}, err
+}
+
+// gather joins the lists of the named agent, or of all agents.
+func gather[Item any](ctx context.Context, s *Server, name string, list func(context.Context, string) ([]Item, error)) (all []Item, err error) {
+	agents, err := s.agentsFor(name)
 	if err != nil {
 		return nil, err
 	}
-	letters, err := s.store.DeadLetters(ctx, agent)
-	return &sessionv1.ListDeadLettersResponse{DeadLetters: letters}, err
+	for _, agent := range agents {
+		items, err := list(ctx, agent)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+	}
+	return all, nil
 }
 
 // Redrive implements SessionService.
 func (s *Server) Redrive(ctx context.Context, req *sessionv1.RedriveRequest) (*sessionv1.RedriveResponse, error) {
-	agent, err := s.config.ResolveAgent(req.GetAgent())
+	agents, err := s.agentsFor(req.GetAgent())
 	if err != nil {
 		return nil, err
 	}
-	return &sessionv1.RedriveResponse{}, s.store.Redrive(ctx, agent, req.GetWorkId())
+	for _, agent := range agents {
+		if err = s.store.Redrive(ctx, agent, req.GetWorkId()); !fault.Is(err, fault.NotFound) {
+			break
+		}
+	}
+	return &sessionv1.RedriveResponse{}, err
 }

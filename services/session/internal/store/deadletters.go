@@ -18,7 +18,7 @@ func (s *Store) DeadLetters(ctx context.Context, agent string) ([]*sessionv1.Dea
 		item := reply.list()
 		key, event := item.string(), item.event()
 		letters = append(letters, &sessionv1.DeadLetter{
-			WorkId: event.GetWorkId(), Key: key, Queue: event.GetQueue(),
+			Agent: agent, WorkId: event.GetWorkId(), Key: key, Queue: event.GetQueue(),
 			Reason: event.GetDeadLettered().GetReason(), Time: event.GetTime(),
 		})
 	}
@@ -33,7 +33,7 @@ func (s *Store) Redrive(ctx context.Context, agent, workID string) error {
 		return err
 	}
 	if !reply.flag() {
-		return fault.New(fault.NotFound, "agent %s has no dead letter %q", agent, workID)
+		return fault.New(fault.NotFound, "there is no dead letter %q", workID)
 	}
 	return nil
 }

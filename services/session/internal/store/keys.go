@@ -5,8 +5,10 @@ package store
 const (
 	formatKey = "im:format"
 	// A set of every agent that ever ran, so that a removed one's sessions still expire.
-	agentsKey   = "im:agents"
-	wakeChannel = "im:wake"
+	agentsKey = "im:agents"
+	// Set once anything but dev has used this Redis.
+	productionKey = "im:production"
+	wakeChannel   = "im:wake"
 )
 
 // root starts every key of an agent. Its hash tag puts them in one Cluster slot.

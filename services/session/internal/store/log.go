@@ -69,15 +69,15 @@ func (s *Store) read(ctx context.Context, agent, key string, at *cursor) (events
 }
 
 // Ignored returns the messages that had no session, newest first.
-func (s *Store) Ignored(ctx context.Context, agent string) ([]*sessionv1.Event, error) {
+func (s *Store) Ignored(ctx context.Context, agent string) ([]*sessionv1.IgnoredEvent, error) {
 	reply, err := s.run(ctx, s.scripts.listIgnored, agent, with())
 	if err != nil {
 		return nil, err
 	}
-	var events []*sessionv1.Event
+	var ignored []*sessionv1.IgnoredEvent
 	for reply.more() {
 		event, _, _ := reply.entry()
-		events = append(events, event)
+		ignored = append(ignored, &sessionv1.IgnoredEvent{Agent: agent, Event: event})
 	}
-	return events, reply.err()
+	return ignored, reply.err()
 }

@@ -104,3 +104,13 @@ func TestSentinel(t *testing.T) {
 	testkit.Start(t, nil, testkit.Require(t, "redis-server"), config, "--sentinel").Await(t, "+monitor")
 	open(t, "sentinel", "redis://"+address+"?master_name=mesh", Options{}).lifecycle()
 }
+
+func TestDevKeepsOutOfProductionsRedis(t *testing.T) {
+	onEachRedis(t, Options{Dev: true}, func(f fixture) {
+		testkit.Must(f, New(f.redis, Options{Dev: true}).Open(f.Context(), []string{agent}))
+		testkit.Must(f, New(f.redis, Options{}).Open(f.Context(), []string{agent}))
+		err := New(f.redis, Options{Dev: true}).Open(f.Context(), []string{agent})
+		f.equal(fault.Final(err), true)
+		testkit.Contains(f, err.Error(), "unset REDIS_URL")
+	})
+}

@@ -176,7 +176,7 @@ func TestEventWithNoSessionLeavesItsReason(t *testing.T) {
 		ignored, err := f.Ignored(f.Context(), agent)
 		testkit.Must(f, err)
 		f.equal(len(ignored), 1)
-		f.equal(ignored[0].GetMessage().GetReason(), "a ping")
+		f.equal(ignored[0].GetEvent().GetMessage().GetReason(), "a ping")
 		f.equal(len(f.list(&sessionv1.ListSessionsRequest{})), 0)
 	})
 }

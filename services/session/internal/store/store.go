@@ -32,6 +32,8 @@ type Options struct {
 	Backoff time.Duration
 	// MinReplicas must have a message before Admit returns.
 	MinReplicas int
+	// Dev refuses a Redis that production has used.
+	Dev bool
 	// Logger gets the Redis errors that callers are not shown.
 	Logger *slog.Logger
 }

@@ -24,6 +24,12 @@ func (s *Store) Open(ctx context.Context, agents []string) error {
 	if err := s.register(ctx, agents); err != nil {
 		return err
 	}
+	// Dev would claim real work, and deliver it to its sandbox.
+	if used, err := s.client.Exists(ctx, productionKey).Result(); err != nil {
+		return err
+	} else if s.options.Dev && used > 0 {
+		return fault.New(fault.Refused, "this Redis holds the state of `serve`, whose work dev would take; unset REDIS_URL, or name another database")
+	}
 	close(s.opened)
 	return nil
 }
@@ -42,7 +48,15 @@ func (s *Store) CheckFormat(ctx context.Context) error {
 }
 
 func (s *Store) register(ctx context.Context, agents []string) error {
-	return errors.Join(s.client.SetNX(ctx, formatKey, format, 0).Err(), s.client.SAdd(ctx, agentsKey, agents).Err())
+	_, err := s.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		pipe.SetNX(ctx, formatKey, format, 0)
+		pipe.SAdd(ctx, agentsKey, agents)
+		if !s.options.Dev {
+			pipe.SetNX(ctx, productionKey, 1, 0)
+		}
+		return nil
+	})
+	return err
 }
 
 // Ping reports why a call would fail now.

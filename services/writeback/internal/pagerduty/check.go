@@ -45,24 +45,28 @@ func (c *Channel) Check(ctx context.Context, live bool, webhookURLs []string) []
 		return append(findings, host.Failure.Findingf(subject, "at %s: %v", base, err))
 	}
 	findings = append(findings, host.OK.Findingf(subject, "the token can read incidents at %s", base))
-	if len(stated) > 0 {
-		findings = append(findings, host.OK.Findingf(subject, "events caused by %s are skipped as echoes", strings.Join(stated, ", ")))
-	} else if infer {
-		findings = append(findings, c.checkSelfUser(ctx, subject))
-	}
+	findings = append(findings, c.checkSelfUser(ctx, subject, stated))
 	return append(findings, c.checkSubscriptions(ctx, subject, webhookURLs)...)
 }
 
-func (c *Channel) checkSelfUser(ctx context.Context, subject string) host.Finding {
-	switch self, err := c.self.lookUp(ctx); {
+// checkSelfUser looks the token's user up even if one is stated: the two should
+// agree, and a token that is nobody needs a From address to write.
+func (c *Channel) checkSelfUser(ctx context.Context, subject string, stated []string) host.Finding {
+	self, err := c.self.lookUp(ctx)
+	from, _ := c.client.from() // The lookup has read it too.
+	switch delivers := c.client.config.GetDeliverReplies(); {
 	case err != nil:
 		return host.Failure.Findingf(subject, "cannot look up the mesh's own user: %v", err)
+	case self.ID != "" && len(stated) > 0 && !slices.Contains(stated, self.ID):
+		return host.Warning.Findingf(subject, "the token acts as %s (%s), but only the events of %s are skipped as echoes", self.Name, self.ID, strings.Join(stated, ", "))
 	case self.ID != "":
 		return host.OK.Findingf(subject, "the mesh acts as %s (%s); this should be a bot user, since all that it does is skipped as an echo", self.Name, self.ID)
-	case c.client.config.GetDeliverReplies():
+	case delivers && len(stated) == 0:
 		return host.Failure.Findingf(subject, "notes will be held: %s", self.Problem)
+	case delivers && !strings.Contains(from, "@"):
+		return host.Failure.Findingf(subject, "notes will be refused: %s", self.Problem)
 	default:
-		return host.Warning.Findingf(subject, "the mesh's own user is unknown: %s", self.Problem)
+		return host.Warning.Findingf(subject, "cannot tell whom the token writes as: %s", self.Problem)
 	}
 }
 

@@ -34,6 +34,11 @@ type Groups struct {
 	Sessions       sessionv1.SessionServiceClient
 }
 
+// Types implements [source.Source].
+func (Groups) Types() []string {
+	return []string{source.Triggered, updated, source.Resolved, source.Reopened}
+}
+
 // Translate implements [source.Source].
 func (g Groups) Translate(ctx context.Context, _ http.Header, body []byte) (*source.Event, error) {
 	var n notification
@@ -59,18 +64,35 @@ func (g Groups) Translate(ctx context.Context, _ http.Header, body []byte) (*sou
 		})
 		incident.Id, incident.CreatedAt = source.Digest(n.GroupKey, first.GetId(), first.GetStartedAt().AsTime().String())[:16], first.GetStartedAt()
 	}
+	event := &source.Event{Message: message, Family: source.FamilyIncident, Update: update}
+	wasResolved := known.GetStatus() == "resolved"
 	switch {
 	case n.resolved():
 		message.Type = source.Resolved
 	case outage == nil:
 		message.Type = source.Triggered
-	case known.GetStatus() == "resolved":
+	case wasResolved:
 		message.Type = source.Reopened
-		if time.Since(outage.GetUpdatedAt().AsTime()) > stragglerWindow {
-			message.Id += fmt.Sprintf("-after-%d", outage.GetLastSequence())
+	}
+	switch {
+	case outage == nil:
+	case wasResolved == n.resolved() && slices.Equal(firing(outage.GetAlerts()), firing(update.GetAlerts())):
+		event.Skip = "a repeat: the same alerts are firing as before"
+	case !wasResolved || time.Since(outage.GetUpdatedAt().AsTime()) > stragglerWindow:
+		// A change is news even if it leads back to a state that was seen before.
+		message.Id += fmt.Sprintf("-after-%d", outage.GetLastSequence())
+	}
+	return event, nil
+}
+
+func firing(alerts []*sessionv1.Alert) (fingerprints []string) {
+	for _, alert := range alerts {
+		if alert.GetStatus() != "resolved" {
+			fingerprints = append(fingerprints, alert.GetId())
 		}
 	}
-	return &source.Event{Message: message, Family: source.FamilyIncident, Update: update}, nil
+	slices.Sort(fingerprints)
+	return fingerprints
 }
 
 // outageOf returns the session that shares an alert with the update, or nil.

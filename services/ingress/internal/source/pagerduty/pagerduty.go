@@ -20,9 +20,6 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
 )
 
-// merged is the type that we give to the resolve which a merge causes.
-const merged = "incident.merged"
-
 // Source is one agent's PagerDuty channel.
 type Source struct {
 	config  *configv1.PagerDuty
@@ -39,6 +36,15 @@ func New(env *host.Env, agent string, config *configv1.PagerDuty) *Source {
 
 // Secret implements [source.Source].
 func (s *Source) Secret() string { return s.config.GetWebhookSecret().GetSecret() }
+
+// Types implements [source.Source].
+func (s *Source) Types() []string {
+	types := []string{pd.Merged}
+	for _, kind := range pd.EventTypes() {
+		types = append(types, kind.Name)
+	}
+	return types
+}
 
 // Verify implements [source.Source].
 func (s *Source) Verify(header http.Header, body []byte) error {
@@ -70,7 +76,7 @@ func (s *Source) Translate(ctx context.Context, _ http.Header, body []byte) (*so
 
 	message := &sessionv1.Message{Id: raw.ID, Type: raw.EventType, Actor: raw.Agent.Actor(), OccurredAt: wire.Time(raw.OccurredAt), Text: text}
 	if raw.EventType == source.Resolved && incident.GetMergedInto() != "" {
-		message.Type, message.Text = merged, "Merged into "+incident.GetMergedInto()
+		message.Type, message.Text = pd.Merged, "Merged into "+incident.GetMergedInto()
 	}
 	event := &source.Event{Message: message, Family: kind.Family, Update: &sessionv1.IncidentUpdate{Incident: incident, AsOf: message.GetOccurredAt()}}
 	switch actor := message.GetActor(); {

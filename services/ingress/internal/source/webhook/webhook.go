@@ -64,6 +64,9 @@ func New(at config.Place, name string, channel *configv1.Webhook, store secrets.
 	return s, errors.Join(problems...)
 }
 
+// Types implements [source.Source]. The config picks them.
+func (*Source) Types() []string { return nil }
+
 // Translate implements [source.Source].
 func (s *Source) Translate(_ context.Context, header http.Header, body []byte) (*source.Event, error) {
 	headers := map[string]string{}
@@ -104,7 +107,7 @@ func (s *Source) Translate(_ context.Context, header http.Header, body []byte) (
 		incident.Partial, event.Family = true, "other"
 	}
 	// The id counts within its key, so that a poorly chosen one costs no other incident.
-	event.Message = &sessionv1.Message{Id: source.SafeID(key) + "/" + cmp.Or(id, digest), Type: eventType, Text: wire.Text(body)}
+	event.Message = &sessionv1.Message{Id: source.Digest(key) + "/" + cmp.Or(id, digest), Type: eventType, Text: wire.Text(body)}
 	event.Update = &sessionv1.IncidentUpdate{Incident: incident, AsOf: timestamppb.Now()}
 	return event, nil
 }

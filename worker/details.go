@@ -1,4 +1,4 @@
-package turns
+package worker
 
 import (
 	"cmp"
@@ -14,7 +14,6 @@ import (
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	writebackv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/writeback/v1"
 	"github.com/incidentmesh/incidentmesh/internal/text"
-	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
 )
 
 const (
@@ -23,16 +22,18 @@ const (
 	// Details can lag a trigger by a second or two. An incident older than this
 	// that has none never will.
 	youngIncident  = time.Minute
+	maxAlerts      = 25
 	maxDetailBytes = 16 << 10
 )
 
 // addDetails fetches what the webhook did not carry, and stores it in the session.
 // The turn runs without what cannot be had; only a failure to store is an error.
-func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
+func (w *worker) addDetails(ctx context.Context, turn *Work) error {
 	session := turn.GetSession()
 	known := session.GetIncident()
 	reopened := slices.ContainsFunc(turn.GetEvents(), func(e *sessionv1.Event) bool { return e.GetMessage().GetType() == "incident.reopened" })
-	if known == nil || (detailed(session.GetAlerts()) && !known.GetPartial() && !reopened) {
+	// With a checkpoint, the agent has had its input.
+	if known == nil || len(turn.GetCheckpoint()) > 0 || (detailed(session.GetAlerts()) && !known.GetPartial() && !reopened) {
 		return nil
 	}
 	bounded, cancel := context.WithTimeout(ctx, detailsWithin)
@@ -41,7 +42,7 @@ func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
 	update := &sessionv1.IncidentUpdate{}
 	var problems []string
 
-	alerts, err := r.fetchAlerts(bounded, ref, time.Since(cmp.Or(known.GetCreatedAt(), session.GetCreatedAt()).AsTime()) < youngIncident)
+	alerts, err := w.fetchAlerts(bounded, ref, time.Since(cmp.Or(known.GetCreatedAt(), session.GetCreatedAt()).AsTime()) < youngIncident)
 	if code := status.Code(err); code == codes.Unimplemented || code == codes.InvalidArgument {
 		return nil // This source has no API to ask.
 	}
@@ -52,10 +53,10 @@ func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
 		problems = append(problems, "the alerts' details, of which the source has none so far")
 	}
 	if alerts.GetMore() {
-		problems = append(problems, fmt.Sprintf("the alerts after the first %d", agent.MaxAlerts))
+		problems = append(problems, fmt.Sprintf("the alerts after the first %d", maxAlerts))
 	}
 	if known.GetPartial() {
-		resp, err := r.incidents.GetIncident(bounded, &writebackv1.GetIncidentRequest{Incident: ref})
+		resp, err := w.incidents.GetIncident(bounded, &writebackv1.GetIncidentRequest{Incident: ref})
 		if err != nil {
 			problems = append(problems, "the incident's facts: "+status.Convert(err).Message())
 		}
@@ -63,7 +64,6 @@ func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
 		session.Incident = cmp.Or(update.GetIncident(), known)
 	}
 	update.Alerts = alerts.GetAlerts()
-	r.env.Redactor.Message(update)
 	if len(update.GetAlerts()) > 0 {
 		for _, alert := range update.GetAlerts() {
 			alert.Details = text.Clip(alert.GetDetails(), maxDetailBytes)
@@ -81,14 +81,11 @@ func (r runner) addDetails(ctx context.Context, turn *agent.Turn) error {
 }
 
 // fetchAlerts asks again for a short while if the answer may yet get better.
-func (r runner) fetchAlerts(ctx context.Context, ref *writebackv1.IncidentRef, young bool) (best *writebackv1.ListAlertsResponse, err error) {
-	for _, pause := range []time.Duration{0, 300 * time.Millisecond, 700 * time.Millisecond, 1500 * time.Millisecond} {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+func (w *worker) fetchAlerts(ctx context.Context, ref *writebackv1.IncidentRef, young bool) (best *writebackv1.ListAlertsResponse, err error) {
+	for _, wait := range []time.Duration{0, 300 * time.Millisecond, 700 * time.Millisecond, 1500 * time.Millisecond} {
+		pause(ctx, wait)
 		var resp *writebackv1.ListAlertsResponse
-		resp, err = r.incidents.ListAlerts(ctx, &writebackv1.ListAlertsRequest{Incident: ref, Limit: agent.MaxAlerts})
+		resp, err = w.incidents.ListAlerts(ctx, &writebackv1.ListAlertsRequest{Incident: ref, Limit: maxAlerts})
 		best = cmp.Or(resp, best)
 		lagging := young && (status.Code(err) == codes.NotFound || (err == nil && !detailed(resp.GetAlerts())))
 		// A rate limit comes with RetryInfo, and lasts longer than we would wait.
