@@ -20,8 +20,9 @@ import (
 
 const (
 	maxReasonBytes = 2000
+	maxReplyBytes  = 1 << 20
 	maxHold        = 24 * time.Hour
-	// How long a handler has to end its turn itself once the time is up.
+	// How long a handler has to end its turn itself once that is over.
 	lastMoment = 5 * time.Second
 )
 
@@ -30,13 +31,22 @@ func (w *worker) attempt(ctx, writing context.Context, claimed *sessionv1.Work) 
 	ctx, span := w.startSpan(ctx, claimed)
 	defer span.End()
 	ctx, interrupt := context.WithCancelCause(ctx)
-	defer interrupt(nil)
 
-	work := &Work{Work: claimed, worker: w, writing: writing, trace: tracectx.From(ctx)}
-	work.lease = w.leases.hold(claimed, func() { interrupt(ErrLeaseLost) })
-	defer w.leases.drop(work.lease)
+	work := &Work{Work: claimed, worker: w, attempting: ctx, writing: writing, trace: tracectx.From(ctx)}
+	work.stream.masker.Secrets = w.options.Secrets
+	work.lease = w.leases.hold(claimed, interrupt)
+	defer func() {
+		w.leases.drop(work.lease)
+		interrupt(nil)
+		work.stream.writer.Wait()
+	}()
 
-	err := w.handleInTime(ctx, work)
+	var err error
+	if claimed.GetKind() == sessionv1.WorkKind_WORK_KIND_TURN {
+		err = w.handleTurn(ctx, work)
+	} else {
+		err = w.handle(ctx, work, w.handler)
+	}
 	if err != nil {
 		// The error's text stays out of the span, as it may hold a secret.
 		span.SetStatus(codes.Error, "the attempt failed")
@@ -49,43 +59,72 @@ func (w *worker) attempt(ctx, writing context.Context, claimed *sessionv1.Work) 
 	}
 }
 
-// handleInTime ends a turn at its time limit, even if the handler never returns.
-func (w *worker) handleInTime(ctx context.Context, work *Work) error {
-	if work.GetTimeLimit() == nil {
-		return w.handle(ctx, work)
+// handleTurn ends a turn that is stopped or out of time, even if the handler never returns.
+func (w *worker) handleTurn(ctx context.Context, turn *Work) error {
+	if reason := turn.GetStop(); reason != "" {
+		if w.options.Stopped != nil {
+			ctx, cancel := context.WithTimeout(ctx, lastMoment)
+			defer cancel()
+			_ = w.handle(ctx, turn, func(ctx context.Context, turn *Work) error { w.options.Stopped(ctx, turn); return nil })
+		}
+		return turn.Finish(&sessionv1.Done{Turn: CutShort(stopError(reason), "")})
 	}
-	limit := work.GetTimeLimit().AsDuration()
+	limit := turn.GetTimeLimit().AsDuration()
 	// An attempt that comes too late still gets a moment to collect a finished result.
-	left := max(limit-work.GetElapsed().AsDuration(), min(limit, lastMoment))
-	timeUp := fmt.Errorf("%w after %s", ErrTimeUp, limit)
-	end := func() error {
-		return work.Finish(&sessionv1.Done{Turn: &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_TIMED_OUT, Reason: timeUp.Error()}})
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, left, timeUp)
+	left := max(limit-turn.GetElapsed().AsDuration(), min(limit, lastMoment))
+	ctx, cancel := context.WithTimeoutCause(ctx, left, fmt.Errorf("%w after %s", ErrTimeUp, limit))
 	defer cancel()
-	// If that write fails, so does the one after the handler, which is logged.
-	defer time.AfterFunc(left+lastMoment, func() { _ = end() }).Stop()
-	err := w.handle(ctx, work)
-	if err != nil && errors.Is(context.Cause(ctx), ErrTimeUp) {
-		return end()
+	end := func(otherwise error) error {
+		if ended := CutShort(context.Cause(ctx), turn.Streamed()); ended != nil {
+			return turn.Finish(&sessionv1.Done{Turn: ended})
+		}
+		return otherwise
+	}
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(lastMoment):
+			_ = end(nil) // If this write fails, so does the one after the handler, which is logged.
+		case <-returned:
+		}
+	})()
+	err := end(w.handle(ctx, turn, func(ctx context.Context, turn *Work) error {
+		if err := w.addDetails(ctx, turn); err != nil {
+			return err
+		}
+		return w.handler(ctx, turn)
+	}))
+	if err == nil {
+		return turn.Reply(text.Clip(turn.Streamed(), maxReplyBytes))
 	}
 	return err
 }
 
+// CutShort returns the end of a turn whose context ended with [ErrStopped] or
+// [ErrTimeUp] as its cause, and nil for any other cause.
+func CutShort(cause error, replySoFar string) *sessionv1.TurnEnded {
+	var outcome sessionv1.Outcome
+	switch {
+	case errors.Is(cause, ErrStopped):
+		outcome = sessionv1.Outcome_OUTCOME_CANCELED
+	case errors.Is(cause, ErrTimeUp):
+		outcome = sessionv1.Outcome_OUTCOME_TIMED_OUT
+	default:
+		return nil
+	}
+	return &sessionv1.TurnEnded{Outcome: outcome, Reason: cause.Error(), Reply: text.Clip(replySoFar, maxReplyBytes)}
+}
+
 // handle keeps a panic over one piece of work from taking the others with it.
-func (w *worker) handle(ctx context.Context, work *Work) (err error) {
+func (w *worker) handle(ctx context.Context, work *Work, handler Handler) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			w.logger.ErrorContext(ctx, "a handler panicked", "panic", fmt.Sprint(value), "stack", string(debug.Stack()))
 			err = Permanent(errors.New("the worker crashed on this; its log has the cause"))
 		}
 	}()
-	if work.GetKind() == sessionv1.WorkKind_WORK_KIND_TURN {
-		if err := w.addDetails(ctx, work); err != nil {
-			return err
-		}
-	}
-	return w.handler(ctx, work)
+	return handler(ctx, work)
 }
 
 func resultOf(err error, interrupted bool) *sessionv1.Result {

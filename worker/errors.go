@@ -13,6 +13,16 @@ var ErrLeaseLost = errors.New("the lease on this work was lost")
 // reached its agent's turn_timeout.
 var ErrTimeUp = errors.New("stopped waiting")
 
+// ErrStopped is in the cause with which a handler's context ends when someone has
+// stopped the turn.
+var ErrStopped = errors.New("the turn was stopped")
+
+// A stopError's text says who stopped the turn.
+type stopError string
+
+func (e stopError) Error() string { return string(e) }
+func (stopError) Unwrap() error   { return ErrStopped }
+
 // Permanent marks an error that another try cannot mend. A turn then ends as
 // failed; a job or delivery becomes a dead letter.
 func Permanent(err error) error { return permanentError{err} }

@@ -29,10 +29,10 @@ type leases struct {
 }
 
 type lease struct {
-	ref      *sessionv1.Lease
-	duration time.Duration
-	lose     func()
-	// Calls lose when the lease runs out by our clock, for when session cannot
+	ref       *sessionv1.Lease
+	duration  time.Duration
+	interrupt context.CancelCauseFunc
+	// Interrupts when the lease runs out by our clock, for when session cannot
 	// be reached to say so.
 	expiry *time.Timer
 }
@@ -41,9 +41,9 @@ func newLeases(client sessionv1.WorkServiceClient) *leases {
 	return &leases{client: client, needed: make(chan struct{}, 1), held: map[*lease]struct{}{}}
 }
 
-func (ls *leases) hold(work *sessionv1.Work, lose func()) *lease {
+func (ls *leases) hold(work *sessionv1.Work, interrupt context.CancelCauseFunc) *lease {
 	duration := work.GetLeaseDuration().AsDuration()
-	l := &lease{ref: work.GetLease(), duration: duration, lose: lose, expiry: time.AfterFunc(duration, lose)}
+	l := &lease{ref: work.GetLease(), duration: duration, interrupt: interrupt, expiry: time.AfterFunc(duration, func() { interrupt(ErrLeaseLost) })}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	ls.held[l], ls.interval = struct{}{}, duration/beatsPerLease
@@ -61,8 +61,16 @@ func (ls *leases) drop(l *lease) {
 	l.expiry.Stop()
 }
 
-// renewed counts from when the renewal was asked for, which errs on the early side.
-func (ls *leases) renewed(l *lease, asked time.Time) {
+// apply acts on what session said of a lease. A renewal counts from when it was
+// asked for, which errs on the early side.
+func (ls *leases) apply(l *lease, status *sessionv1.LeaseStatus, asked time.Time) {
+	if !status.GetHeld() {
+		l.interrupt(ErrLeaseLost)
+		return
+	}
+	if reason := status.GetStop(); reason != "" {
+		l.interrupt(stopError(reason))
+	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if _, held := ls.held[l]; held {
@@ -83,13 +91,30 @@ func (ls *leases) keepAlive(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		for held, interval := ls.snapshot(); len(held) > 0 && ctx.Err() == nil; {
+		for held, interval := ls.snapshot(); len(held) > 0 && ctx.Err() == nil; held, interval = ls.snapshot() {
 			pause(ctx, interval)
-			held, interval = ls.snapshot()
-			for chunk := range slices.Chunk(held, maxHeartbeat) {
-				ls.heartbeat(ctx, chunk, interval)
+			ls.renewAll(ctx)
+		}
+	}
+}
+
+// watchStops only saves time: the next heartbeat would tell of a stop too.
+func (ls *leases) watchStops(ctx context.Context, agent string) {
+	for ctx.Err() == nil {
+		stops, err := ls.client.WatchStops(ctx, &sessionv1.WatchStopsRequest{Agent: agent})
+		for err == nil {
+			if _, err = stops.Recv(); err == nil {
+				ls.renewAll(ctx)
 			}
 		}
+		pause(ctx, time.Second)
+	}
+}
+
+func (ls *leases) renewAll(ctx context.Context) {
+	held, interval := ls.snapshot()
+	for chunk := range slices.Chunk(held, maxHeartbeat) {
+		ls.heartbeat(ctx, chunk, interval)
 	}
 }
 
@@ -106,10 +131,6 @@ func (ls *leases) heartbeat(ctx context.Context, held []*lease, timeout time.Dur
 		return // The next beat may get through; if none does, the leases expire.
 	}
 	for i, status := range resp.GetStatuses() {
-		if status.GetHeld() {
-			ls.renewed(held[i], asked)
-		} else {
-			held[i].lose()
-		}
+		ls.apply(held[i], status, asked)
 	}
 }

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,15 +17,16 @@ type Work struct {
 	// Missing says which details of a turn's incident could not be fetched, and why.
 	Missing string
 
-	worker  *worker
-	writing context.Context
-	trace   *sessionv1.TraceContext
-	lease   *lease
+	worker *worker
+	// The first ends with the attempt, and the second a while after a shutdown begins.
+	attempting, writing context.Context
+	stream              stream
+	trace               *sessionv1.TraceContext
+	lease               *lease
 
 	// mu keeps writes in the order of their numbers, and guards what follows.
 	mu       sync.Mutex
 	number   int64
-	unsent   strings.Builder
 	finished bool
 }
 
@@ -43,35 +43,12 @@ func (w *Work) SaveCheckpoint(ctx context.Context, checkpoint []byte) error {
 	return w.Report(ctx, &sessionv1.Progress{Checkpoint: append([]byte{}, checkpoint...)})
 }
 
-// Stream shows watchers a piece of the reply. They get it a line at a time, so
-// that no secret gets past masking by being split.
-func (w *Work) Stream(ctx context.Context, piece string) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.unsent.WriteString(piece)
-	if !strings.Contains(piece, "\n") {
-		return nil
-	}
-	pending := w.unsent.String()
-	whole := pending[:strings.LastIndexByte(pending, '\n')+1]
-	// A private key is the one secret that spans lines.
-	if begin := strings.LastIndex(whole, "-----BEGIN "); begin > strings.LastIndex(whole, "-----END ") {
-		whole = whole[:begin]
-	}
-	if whole == "" {
-		return nil
-	}
-	w.unsent.Reset()
-	w.unsent.WriteString(pending[len(whole):])
-	delta := &sessionv1.Event{Kind: &sessionv1.Event_TextDelta{TextDelta: &sessionv1.TextDelta{Text: whole}}}
-	return w.reportLocked(ctx, &sessionv1.Progress{Events: []*sessionv1.Event{delta}})
-}
-
 // Report stores any kind of progress in one write, and renews the lease. It
 // fills in the lease and the number.
 func (w *Work) Report(ctx context.Context, progress *sessionv1.Progress) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	progress.Events = append(w.stream.take(), progress.GetEvents()...)
 	return w.reportLocked(ctx, progress)
 }
 
@@ -79,11 +56,9 @@ func (w *Work) reportLocked(ctx context.Context, progress *sessionv1.Progress) e
 	w.number++
 	progress.Lease, progress.Number = w.GetLease(), w.number
 	asked := time.Now()
-	err := write(ctx, w.worker.appends, progress)
-	if err == nil {
-		w.worker.leases.renewed(w.lease, asked)
-	} else if errors.Is(err, ErrLeaseLost) {
-		w.lease.lose()
+	status, err := write(ctx, w.worker.appends, progress)
+	if status != nil {
+		w.worker.leases.apply(w.lease, status, asked)
 	}
 	return err
 }
@@ -106,7 +81,7 @@ func (w *Work) finish(result *sessionv1.Result) error {
 		return nil
 	}
 	result.Lease, result.Trace = w.GetLease(), w.trace
-	err := write(w.writing, w.worker.finishes, result)
+	_, err := write(w.writing, w.worker.finishes, result)
 	w.finished = err == nil || errors.Is(err, ErrLeaseLost)
 	return err
 }

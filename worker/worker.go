@@ -55,6 +55,12 @@ type Options struct {
 	// Writeback is asked for the incident's alerts before a turn. Nil means the
 	// connection to session, which is right only where the two share a process.
 	Writeback grpc.ClientConnInterface
+	// Stopped gets a turn that was stopped while no worker had it, in place of the
+	// handler, to cancel what an earlier attempt or turn left under way. It may be nil.
+	Stopped func(ctx context.Context, turn *Work)
+	// Secrets returns the values to mask in streamed text, longest first. With nil,
+	// text is streamed in whole words, and the mesh masks the secrets that it holds.
+	Secrets func() []string
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// TracerProvider defaults to OpenTelemetry's global one.
@@ -102,6 +108,9 @@ func Run(ctx context.Context, session grpc.ClientConnInterface, options Options,
 	support.Go(func() { w.appends.Run(writing) })
 	support.Go(func() { w.finishes.Run(writing) })
 	support.Go(func() { w.leases.keepAlive(writing) })
+	if options.Queue == Turns {
+		support.Go(func() { w.leases.watchStops(writing, options.Agent) })
+	}
 
 	err := w.claimUntilDone(ctx, func(claimed *sessionv1.Work, done func()) {
 		handlers.Go(func() {
@@ -168,18 +177,18 @@ func refused(err error) bool {
 }
 
 // write sends one item until session has answered it.
-func write[Item any](ctx context.Context, via *batch.Batcher[Item, *sessionv1.LeaseStatus], item Item) error {
+func write[Item any](ctx context.Context, via *batch.Batcher[Item, *sessionv1.LeaseStatus], item Item) (*sessionv1.LeaseStatus, error) {
 	for {
 		lease, err := via.Do(ctx, item)
 		switch {
 		case err == nil && lease.GetHeld():
-			return nil
+			return lease, nil
 		case err == nil:
-			return ErrLeaseLost
+			return lease, ErrLeaseLost
 		case ctx.Err() != nil:
-			return context.Cause(ctx)
+			return nil, context.Cause(ctx)
 		case !batch.Transient(err) && status.Code(err) != codes.Unauthenticated: // The token may be in rotation.
-			return Permanent(errors.New("session refused it: " + status.Convert(err).Message()))
+			return nil, Permanent(errors.New("session refused it: " + status.Convert(err).Message()))
 		}
 		pause(ctx, retryPause)
 	}

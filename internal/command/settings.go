@@ -63,7 +63,7 @@ func (s *Settings) ServerFlags(flags *pflag.FlagSet, grpcListen string) {
 
 // HTTPFlags are those of ingress.
 func (s *Settings) HTTPFlags(flags *pflag.FlagSet) {
-	StringFlag(flags, &s.options.Listen, "listen", "127.0.0.1:3000", "the address for webhooks and REST")
+	StringFlag(flags, &s.options.Listen, "listen", "127.0.0.1:3000", "the address for webhooks, chats and REST")
 }
 
 // RedisFlags say where Redis is.
@@ -87,6 +87,11 @@ func (s *Settings) SessionFlags(flags *pflag.FlagSet) {
 // WritebackFlags say where writeback is.
 func (s *Settings) WritebackFlags(flags *pflag.FlagSet) {
 	StringFlag(flags, &s.options.WritebackAddr, "writeback-addr", WritebackAddr, "the gRPC target of writeback")
+}
+
+// AgentProxyFlags say where agentproxy is.
+func (s *Settings) AgentProxyFlags(flags *pflag.FlagSet) {
+	StringFlag(flags, &s.options.AgentProxyAddr, "agentproxy-addr", AgentProxyAddr, "the gRPC target of agentproxy")
 }
 
 // StringFlag adds the flag --some-name and the variable INCIDENTMESH_SOME_NAME.

@@ -12,9 +12,11 @@ const (
 	PagerDuty    = "pagerduty"
 	Alertmanager = "alertmanager"
 	Grafana      = "grafana"
+	// SolidPing's incidents come over A2A, so it has no webhook.
+	SolidPing = "solidping"
 )
 
-// ChannelNames lists an agent's channels.
+// ChannelNames lists an agent's webhook channels.
 func ChannelNames(agent *configv1.Agent) []string {
 	var names []string
 	channels := agent.GetChannels()

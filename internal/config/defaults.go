@@ -29,6 +29,10 @@ func (f *File) fillDefaults() {
 				slack.Token = cmp.Or(slack.GetToken(), named("SLACK_TOKEN"))
 				slack.ApiBaseUrl = cmp.Or(slack.GetApiBaseUrl(), "https://slack.com/api")
 			}
+			if solidPing := sink.GetSolidping(); solidPing != nil {
+				solidPing.Token = cmp.Or(solidPing.GetToken(), named("SOLIDPING_TOKEN"))
+				solidPing.PollsFor = cmp.Or(solidPing.GetPollsFor(), durationpb.New(32*time.Minute))
+			}
 		}
 	}
 }

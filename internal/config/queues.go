@@ -19,11 +19,17 @@ func SinkQueue(sink *configv1.Sink) string {
 	case *configv1.Sink_Slack:
 		return "sink.slack." + kind.Slack.GetChannel()
 	case *configv1.Sink_Webhook:
-		sum := sha256.Sum256([]byte(kind.Webhook.GetUrl()))
-		return "sink.webhook." + hex.EncodeToString(sum[:6])
+		return "sink.webhook." + digest(kind.Webhook.GetUrl())
+	case *configv1.Sink_Solidping:
+		return "sink.solidping." + digest(kind.Solidping.GetUrl())
 	default:
 		return sink.GetWorker().GetQueue()
 	}
+}
+
+func digest(url string) string {
+	sum := sha256.Sum256([]byte(url))
+	return hex.EncodeToString(sum[:6])
 }
 
 // ReplyQueues lists where the outcome of a turn goes that began on the channel.
@@ -33,7 +39,9 @@ func ReplyQueues(agent *configv1.Agent, channel string) []string {
 		queues = append(queues, PagerDutyQueue)
 	}
 	for _, sink := range agent.GetNotify() {
-		queues = append(queues, SinkQueue(sink))
+		if sink.GetSolidping() == nil || channel == SolidPing {
+			queues = append(queues, SinkQueue(sink))
+		}
 	}
 	return queues
 }

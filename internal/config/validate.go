@@ -2,7 +2,9 @@ package config
 
 import (
 	"errors"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
@@ -24,7 +26,25 @@ func (f *File) validate() error {
 			validatePagerDuty(at.At("channels", PagerDuty), agent.GetChannels().GetPagerduty()),
 			validateSinks(at.At("notify"), agent.GetNotify()))
 	}
+	for _, name := range slices.Sorted(maps.Keys(f.GetCallers())) {
+		problems = append(problems, f.validateCaller(f.At("callers", name), f.GetCallers()[name]))
+	}
 	return errors.Join(problems...)
+}
+
+func (f *File) validateCaller(at Place, caller *configv1.Caller) error {
+	if caller.GetToken() == nil {
+		return at.Errorf("name its token: `token: {secret: NAME}`")
+	}
+	if len(caller.GetScopes()) == 0 {
+		return at.Errorf("say what it may do, such as `scopes: [chat]`")
+	}
+	for i, agent := range caller.GetAgents() {
+		if f.GetAgents()[agent] == nil {
+			return at.At("agents").Index(i).Errorf("no agent is named %q; use one of: %s", agent, strings.Join(f.AgentNames(), ", "))
+		}
+	}
+	return nil
 }
 
 func validateKind(at Place, agent *configv1.Agent) error {
@@ -56,6 +76,9 @@ func validateSinks(at Place, sinks []*configv1.Sink) error {
 		queues[SinkQueue(sink)] = true
 		if webhook := sink.GetWebhook(); webhook != nil {
 			problems = append(problems, requireURL(at.Index(i).At("webhook", "url"), webhook.GetUrl()))
+		}
+		if solidPing := sink.GetSolidping(); solidPing != nil {
+			problems = append(problems, requireURL(at.Index(i).At("solidping", "url"), solidPing.GetUrl()))
 		}
 		problems = append(problems, optionalURL(at.Index(i).At("slack", "api_base_url"), sink.GetSlack().GetApiBaseUrl()))
 	}

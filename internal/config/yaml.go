@@ -81,7 +81,7 @@ func (s *shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, er
 	case *configv1.Agent:
 		bareMeansEmpty(node, "brief", "worker")
 	case *configv1.Channels:
-		bareMeansEmpty(node, PagerDuty, Alertmanager, Grafana)
+		bareMeansEmpty(node, PagerDuty, Alertmanager, Grafana, SolidPing)
 	case *configv1.SelfUsers:
 		if node.Kind == yaml.SequenceNode {
 			return true, node.Decode(&m.Ids)

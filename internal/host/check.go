@@ -31,19 +31,27 @@ func (s Severity) Findingf(subject, format string, args ...any) Finding {
 	return Finding{Severity: s, Subject: subject, Message: fmt.Sprintf(format, args...)}
 }
 
-// Check builds the services as Run would, starts none, and asks each for its
-// findings. The error is what would have stopped the start.
-func Check(ctx context.Context, options Options, live bool, specs ...Spec) (findings []Finding, err error) {
+// Inspect builds the services as Run would, starts none, and passes each to look.
+func Inspect(options Options, specs []Spec, look func(*Env, Service) error) (err error) {
 	p := &process{options: options}
 	defer func() { err = errors.Join(err, p.stop()) }()
 	if err := p.build(specs, &telemetry.Tracing{}); err != nil {
-		return nil, err
+		return err
 	}
 	for _, m := range p.members {
-		for _, finding := range m.service.Check(ctx, live) {
-			finding.Message = m.env.Redactor.String(finding.Message)
+		err = errors.Join(err, look(m.env, m.service))
+	}
+	return err
+}
+
+// Check asks each service for its findings. The error is what would have stopped the start.
+func Check(ctx context.Context, options Options, live bool, specs ...Spec) (findings []Finding, err error) {
+	err = Inspect(options, specs, func(env *Env, service Service) error {
+		for _, finding := range service.Check(ctx, live) {
+			finding.Message = env.Redactor.String(finding.Message)
 			findings = append(findings, finding)
 		}
-	}
-	return findings, nil
+		return nil
+	})
+	return findings, err
 }

@@ -26,7 +26,7 @@ type Options struct {
 	// OpsListen is the address of /healthz and /readyz. Empty opens no port.
 	OpsListen string
 	// The gRPC targets of services that run in another process.
-	SessionAddr, WritebackAddr string
+	SessionAddr, WritebackAddr, AgentProxyAddr string
 	// AllowPlaintext lets gRPC, and with it the mesh token, leave loopback unencrypted.
 	AllowPlaintext bool
 

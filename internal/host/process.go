@@ -85,6 +85,9 @@ func (p *process) build(specs []Spec, tracing *telemetry.Tracing) error {
 		if m.env.WritebackConn, err = p.connect(m.env, Writeback, p.options.WritebackAddr); err != nil {
 			return err
 		}
+		if m.env.AgentProxyConn, err = p.connect(m.env, AgentProxy, p.options.AgentProxyAddr); err != nil {
+			return err
+		}
 		if m.service, err = specs[i].New(m.env); err != nil {
 			// Services that share a setting find the same mistake in it.
 			if !slices.ContainsFunc(problems, func(seen error) bool { return seen.Error() == err.Error() }) {

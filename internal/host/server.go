@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"buf.build/go/protovalidate"
+	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
 	validating "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
@@ -23,31 +24,33 @@ import (
 // maxRequestBytes fits a batch of large messages.
 const maxRequestBytes = 16 << 20
 
-// Guard decides whether a call to the gRPC method may go ahead.
-type Guard func(ctx context.Context, method string) error
+// Guard decides whether a call to the gRPC method may go ahead, and in which context.
+type Guard func(ctx context.Context, method string) (context.Context, error)
 
 // NewServer returns a gRPC server whose calls are traced, guarded and validated,
 // and whose errors become statuses. A nil guard lets every call in.
 func (e *Env) NewServer(guard Guard) *grpc.Server {
 	if guard == nil {
-		guard = func(context.Context, string) error { return nil }
+		guard = func(ctx context.Context, _ string) (context.Context, error) { return ctx, nil }
 	}
-	around := func(ctx context.Context, method string, call func() error) error {
-		err := guard(ctx, method)
+	around := func(ctx context.Context, method string, call func(context.Context) error) error {
+		guarded, err := guard(ctx, method)
 		if err == nil {
-			err = call()
+			err = call(guarded)
 		}
 		return e.toStatus(ctx, method, err)
 	}
 	unary := func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (resp any, err error) {
-		err = around(ctx, info.FullMethod, func() error {
+		err = around(ctx, info.FullMethod, func(ctx context.Context) error {
 			resp, err = handler(ctx, req)
 			return err
 		})
 		return resp, err
 	}
 	stream := func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-		return around(stream.Context(), info.FullMethod, func() error { return handler(server, stream) })
+		return around(stream.Context(), info.FullMethod, func(ctx context.Context) error {
+			return handler(server, &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: ctx})
+		})
 	}
 	return grpc.NewServer(
 		grpc.StatsHandler(otelgrpc.NewServerHandler(e.traceOptions()...)),
@@ -103,11 +106,11 @@ func (p *process) serve(server *grpc.Server, listener net.Listener) {
 	})
 }
 
-func (e *Env) requireMeshToken(ctx context.Context, method string) error {
+func (e *Env) requireMeshToken(ctx context.Context, method string) (context.Context, error) {
 	if e.Dev || strings.HasPrefix(method, healthMethods) {
-		return nil
+		return ctx, nil
 	}
-	return RequireToken(e.Secrets, secrets.MeshToken, bearerToken(ctx))
+	return ctx, RequireToken(e.Secrets, secrets.MeshToken, bearerToken(ctx))
 }
 
 // Listen opens a TCP port, and names the flag that picks another if it cannot.

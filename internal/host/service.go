@@ -52,7 +52,7 @@ type Env struct {
 	Redactor *redact.Redactor
 	Egress   *egress.Policy
 	// Connections to the other services. They connect on first use.
-	SessionConn, WritebackConn grpc.ClientConnInterface
+	SessionConn, WritebackConn, AgentProxyConn grpc.ClientConnInterface
 }
 
 func newEnv(options Options, name string, tracing *telemetry.Tracing) *Env {

@@ -69,7 +69,8 @@ func (r *Redactor) holdLocked(value string) {
 	}
 }
 
-func (r *Redactor) held() []string {
+// Held returns the spellings of the secrets that this process holds, longest first.
+func (r *Redactor) Held() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if time.Since(r.readAt) > rereadAfter {
@@ -85,7 +86,7 @@ func (r *Redactor) held() []string {
 
 // Contains reports whether s contains a secret that this process holds.
 func (r *Redactor) Contains(s string) bool {
-	return slices.ContainsFunc(r.held(), func(value string) bool { return strings.Contains(s, value) })
+	return slices.ContainsFunc(r.Held(), func(value string) bool { return strings.Contains(s, value) })
 }
 
 // String returns s with its secrets masked.
@@ -93,13 +94,18 @@ func (r *Redactor) String(s string) string {
 	if len(s) < minLength {
 		return s
 	}
-	for _, value := range r.held() {
-		s = strings.ReplaceAll(s, value, Mask)
-	}
-	return maskShapes(s)
+	return maskShapes(maskValues(s, r.Held()))
 }
 
-// Message masks every string in m, in place. A nil message is left alone.
+func maskValues(s string, values []string) string {
+	for _, value := range values {
+		s = strings.ReplaceAll(s, value, Mask)
+	}
+	return s
+}
+
+// Message masks every string in m, and held secrets in its bytes, in place.
+// A nil message is left alone.
 func (r *Redactor) Message(m proto.Message) {
 	r.walk(m.ProtoReflect())
 }
@@ -107,6 +113,8 @@ func (r *Redactor) Message(m proto.Message) {
 func (r *Redactor) walk(m protoreflect.Message) {
 	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		switch isString := field.Kind() == protoreflect.StringKind; {
+		case field.Kind() == protoreflect.BytesKind && !field.IsList():
+			m.Set(field, protoreflect.ValueOfBytes([]byte(maskValues(string(value.Bytes()), r.Held()))))
 		case field.IsMap(), !isString && field.Message() == nil:
 		case field.IsList():
 			for i, list := 0, value.List(); i < list.Len(); i++ {

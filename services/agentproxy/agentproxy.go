@@ -24,6 +24,15 @@ func Run(ctx context.Context, options host.Options) error { return host.Run(ctx,
 // Spec lets the service share a process with others.
 func Spec() host.Spec { return host.Spec{Name: host.AgentProxy, New: newService} }
 
+// Describe asks an agent what it is, with no service running.
+func Describe(ctx context.Context, options host.Options, name string) (description *agentproxyv1.DescribeAgentResponse, err error) {
+	err = host.Inspect(options, []host.Spec{Spec()}, func(env *host.Env, built host.Service) error {
+		description, err = built.(*service).DescribeAgent(ctx, &agentproxyv1.DescribeAgentRequest{Agent: name})
+		return env.Redactor.Error(err)
+	})
+	return description, err
+}
+
 type service struct {
 	agentproxyv1.UnimplementedAgentServiceServer
 	env *host.Env

@@ -13,11 +13,12 @@ import (
 	"google.golang.org/grpc"
 
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
-	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/host"
-	"github.com/incidentmesh/incidentmesh/internal/secrets"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/a2a"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/access"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/gateway"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/receive"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/rest"
 )
@@ -30,15 +31,32 @@ func Spec() host.Spec { return host.Spec{Name: host.Ingress, New: newService} }
 
 type service struct {
 	env      *host.Env
+	drainer  *host.Drainer
+	gate     *access.Gate
+	intake   *intake.Intake
+	chats    *chat.Chats
 	webhooks *receive.Server
+	a2a      *a2a.Server
 }
 
 func newService(env *host.Env) (host.Service, error) {
-	webhooks, err := receive.New(env)
+	s := &service{env: env, drainer: host.NewDrainer(), gate: access.NewGate(env), intake: intake.New(env)}
+	s.chats = chat.New(env, s.intake, s.drainer)
+	var webhookErr, a2aErr, urlErr error
+	s.webhooks, webhookErr = receive.New(env, s.intake)
+	s.a2a, a2aErr = a2a.New(env, s.intake, s.chats)
 	if env.Config.GetPublicUrl() == "" && !env.Dev {
-		err = errors.Join(err, env.Config.At("public_url").Errorf("set it to the address at which others reach the mesh; only `dev` does without"))
+		urlErr = env.Config.At("public_url").Errorf("set it to the address at which others reach the mesh; only `dev` does without")
 	}
-	return &service{env: env, webhooks: webhooks}, err
+	return s, errors.Join(webhookErr, a2aErr, urlErr)
+}
+
+// registerForGateway adds the calls that need a caller, which only HTTP has.
+func (s *service) registerForGateway(registrar grpc.ServiceRegistrar) {
+	s.Register(registrar)
+	ingressv1.RegisterA2AServiceServer(registrar, s.a2a)
+	ingressv1.RegisterChatServiceServer(registrar, s.chats)
+	rest.New(s.env, s.chats, s.drainer).Register(registrar)
 }
 
 func (s *service) Register(registrar grpc.ServiceRegistrar) {
@@ -60,14 +78,13 @@ func (s *service) Run(ctx context.Context) (err error) {
 	defer background.Wait()
 	admitting, stopAdmitting := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopAdmitting()
+	background.Go(func() { s.intake.Run(admitting) })
 	background.Go(func() { s.webhooks.Run(admitting) })
 
-	drainer := host.NewDrainer()
-	defer context.AfterFunc(ctx, drainer.Drain)()
-	pipe, server := host.NewPipe(), s.env.NewServer(access.Guard(s.env.Secrets, s.env.Dev))
+	defer context.AfterFunc(ctx, s.drainer.Drain)()
+	pipe, server := host.NewPipe(), s.env.NewServer(s.gate.Guard)
 	defer server.Stop()
-	s.Register(server)
-	sessionv1.RegisterSessionServiceServer(server, &rest.Sessions{Client: sessionv1.NewSessionServiceClient(s.env.SessionConn), Drainer: drainer})
+	s.registerForGateway(server)
 	background.Go(func() { _ = server.Serve(pipe) }) // A pipe fails only by being stopped.
 
 	conn, err := s.env.DialPipe(pipe)
@@ -94,9 +111,5 @@ func (s *service) listen(ctx context.Context) (net.Listener, error) {
 }
 
 func (s *service) Check(context.Context, bool) []host.Finding {
-	findings := s.webhooks.Check()
-	if _, err := s.env.Secrets.Require(secrets.AdminToken); err != nil {
-		findings = append(findings, host.Warning.Findingf("rest", "%v, so outside `dev` nobody can use the CLI or REST", err))
-	}
-	return findings
+	return append(s.webhooks.Check(), s.gate.Check()...)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/writeback/internal/incidents"
 	"github.com/incidentmesh/incidentmesh/services/writeback/internal/pagerduty"
 	"github.com/incidentmesh/incidentmesh/services/writeback/internal/slack"
+	"github.com/incidentmesh/incidentmesh/services/writeback/internal/solidping"
 	"github.com/incidentmesh/incidentmesh/services/writeback/internal/webhook"
 )
 
@@ -77,6 +78,8 @@ func (s *service) addAgent(name string, agent *configv1.Agent) {
 			route(config.SinkQueue(sink), slack.New(s.env, kind.Slack), slackConcurrency)
 		case *configv1.Sink_Webhook:
 			route(config.SinkQueue(sink), webhook.New(s.env, kind.Webhook), sinkConcurrency)
+		case *configv1.Sink_Solidping:
+			route(config.SinkQueue(sink), solidping.New(s.env, kind.Solidping), sinkConcurrency)
 		}
 	}
 }

@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package e2e_test runs the built binaries as separate processes, against
-// redis-server, Alertmanager and an agent on the official A2A SDK.
+// redis-server, Alertmanager and peers on the official SDKs.
 package e2e_test
 
 import (
@@ -37,6 +37,20 @@ func binary(t *testing.T, name string) string {
 	return path
 }
 
+// node runs one of the peers.
+func node(t *testing.T, script string, args ...string) *testkit.Process {
+	path, err := filepath.Abs("peers/" + script)
+	testkit.Must(t, err)
+	return testkit.Start(t, nil, testkit.Require(t, "node"), append([]string{path}, args...)...)
+}
+
+func mustPass(t *testing.T, peer *testkit.Process) {
+	t.Helper()
+	if peer.Wait() != 0 || peer.String() != "all passed\n" {
+		t.Fatal("the peer failed, or printed a warning")
+	}
+}
+
 func writeFile(t *testing.T, name, content string) string {
 	path := filepath.Join(t.TempDir(), name)
 	testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
@@ -49,9 +63,7 @@ func prepare(t *testing.T, env ...string) *fleet {
 	for _, name := range []string{"http", "agent", "ingress", "session", "agentproxy", "writeback"} {
 		f.addresses[name] = testkit.FreeAddress(t)
 	}
-	script, err := filepath.Abs("peers/a2a-agent.js")
-	testkit.Must(t, err)
-	f.agent, f.agentURL = testkit.Start(t, nil, testkit.Require(t, "node"), script, f.addresses["agent"]), "http://"+f.addresses["agent"]
+	f.agent, f.agentURL = node(t, "a2a-agent.js", f.addresses["agent"], "1.0", "streaming"), "http://"+f.addresses["agent"]
 	f.agent.Await(t, "listening")
 	f.pager = harness.StartPager(t, "http://"+f.addresses["http"], sandbox.Options{})
 	f.Client = harness.Connect(t, "http://"+f.addresses["http"], f.addresses["session"])

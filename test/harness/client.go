@@ -14,6 +14,7 @@ import (
 
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/egress"
 	"github.com/incidentmesh/incidentmesh/internal/pagerduty"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 	"github.com/incidentmesh/incidentmesh/worker"
@@ -49,15 +50,19 @@ type Answer struct {
 	Body   string
 }
 
-// Do makes a request. The headers are names and values in turn.
-func (c *Client) Do(method, path string, body []byte, headers ...string) Answer {
-	req, err := http.NewRequestWithContext(c.T.Context(), method, c.URL+path, bytes.NewReader(body))
+func (c *Client) request(ctx context.Context, method, path string, body []byte, headers []string) *http.Request {
+	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(body))
 	testkit.Must(c.T, err)
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Add(headers[i], headers[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := c.http.Do(req)
+	return req
+}
+
+// Do makes a request. The headers are names and values in turn.
+func (c *Client) Do(method, path string, body []byte, headers ...string) Answer {
+	resp, err := c.http.Do(c.request(c.T.Context(), method, path, body, headers))
 	if err != nil {
 		return Answer{Body: err.Error()}
 	}
@@ -168,4 +173,43 @@ func (c *Client) Log(key string) string {
 func Kind(event *sessionv1.Event) string {
 	m := event.ProtoReflect()
 	return string(m.WhichOneof(m.Descriptor().Oneofs().ByName("kind")).Name())
+}
+
+// Stream posts a request, and passes on the data of each server-sent event. The
+// channel closes when the stream ends, and hangUp ends it early.
+func (c *Client) Stream(path string, body []byte, headers ...string) (data <-chan string, hangUp func()) {
+	c.T.Helper()
+	ctx, hangUp := context.WithCancel(c.T.Context())
+	resp, err := c.http.Do(c.request(ctx, http.MethodPost, path, body, headers)) //nolint:bodyclose // The reader closes it.
+	testkit.Must(c.T, err)
+	if !egress.IsEventStream(resp.Header.Get("Content-Type")) {
+		text, _ := io.ReadAll(resp.Body)
+		c.T.Fatalf("the answer is %d, and no stream: %s", resp.StatusCode, text)
+	}
+	events := make(chan string, 1<<14)
+	go func() {
+		defer close(events)
+		defer func() { _ = resp.Body.Close() }()
+		for event, err := range egress.Events(resp.Body) {
+			if err == nil {
+				events <- event.Data
+			}
+		}
+	}()
+	return events, hangUp
+}
+
+// Until reads a stream up to the first event with the text, and returns all that it read.
+func Until(t testing.TB, stream <-chan string, text string) string {
+	t.Helper()
+	var read strings.Builder
+	for {
+		event := testkit.Receive(t, stream)
+		if event == "" {
+			t.Fatalf("the stream ended without %q:\n%s", text, &read)
+		}
+		if read.WriteString(event + "\n"); strings.Contains(event, text) {
+			return read.String()
+		}
+	}
 }

@@ -128,7 +128,14 @@ func TestAgentOfYourOwnStreamsAndCallsTools(t *testing.T) {
 		}
 		return err
 	})
-	equal(t, m.Await(taken, "text_delta").GetTextDelta().GetText(), "[redacted] Bearer [redacted]\n")
+	watch, err := m.Sessions.Watch(t.Context(), &sessionv1.WatchRequest{Key: taken.GetSession()})
+	var streamed string
+	for err == nil && !strings.HasSuffix(streamed, "\n") {
+		var next *sessionv1.WatchResponse
+		next, err = watch.Recv()
+		streamed += next.GetEvent().GetTextDelta().GetText()
+	}
+	equal(t, streamed, "[redacted] Bearer [redacted]\n")
 	close(seen)
 	testkit.Contains(t, fmt.Sprint(<-refusal), "contain a secret")
 	testkit.Contains(t, fmt.Sprint(<-refusal), "may append only")

@@ -2,6 +2,7 @@ package mesh_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
@@ -19,7 +22,7 @@ import (
 // startForBenchmark syncs every write to disk, and drops the sandbox's echoes.
 func startForBenchmark(b *testing.B, agent string) (m *harness.Mesh, notes <-chan struct{}) {
 	posted := make(chan struct{}, 1<<20)
-	return harness.Start(b, harness.Setup{
+	return harness.Start(b, withCallers(harness.Setup{
 		Agent: agent, RedisURL: testkit.StartRedis(b, "--appendfsync", "always").URL(),
 		Sandbox: sandbox.Options{AnyIncident: true, RateLimit: 1 << 30},
 		Intercept: func(w http.ResponseWriter, r *http.Request, pagerDuty http.Handler) {
@@ -30,7 +33,7 @@ func startForBenchmark(b *testing.B, agent string) (m *harness.Mesh, notes <-cha
 			_, _ = io.WriteString(w, `{"note": {"id": "P1"}}`)
 			posted <- struct{}{}
 		},
-	}), posted
+	})), posted
 }
 
 // BenchmarkIncident goes from a signed trigger through its alerts and an A2A turn to the note.
@@ -103,5 +106,31 @@ func BenchmarkListSessions(b *testing.B) {
 				equal(b, m.Do(http.MethodGet, "/v1/sessions", nil, "X-Api-Key", harness.AdminToken).Status, http.StatusOK)
 			}
 		})
+	}
+}
+
+// BenchmarkA2A is a caller's send, get and list, with a `worker` agent that echoes.
+func BenchmarkA2A(b *testing.B) {
+	for _, size := range []int{100, 200_000} {
+		m, _ := startForBenchmark(b, ownAgent)
+		m.Work(worker.Turns, func(_ context.Context, turn *worker.Work) error {
+			return turn.Reply(turn.GetEvents()[0].GetMessage().GetText())
+		})
+		text := strings.Repeat("Why is db-7 slow? ", size/18)
+		var task *a2a.Task
+		for _, c := range []struct {
+			name string
+			call func()
+		}{
+			{"send", func() { task = callAs(m, "bot", rpc("SendMessage", saying(rand.Text(), text, ""))).task(b) }},
+			{"get", func() { callAs(m, "bot", rpc("GetTask", byID(task.ID))) }},
+			{"list", func() { callAs(m, "bot", rpc("ListTasks", `{"historyLength": 0}`)) }},
+		} {
+			b.Run(fmt.Sprint(c.name, "/bytes=", size), func(b *testing.B) {
+				for b.Loop() {
+					c.call()
+				}
+			})
+		}
 	}
 }

@@ -74,8 +74,8 @@ type a2aCall struct {
 	Params struct {
 		ID, ContextID, Tenant string
 		Message               struct {
-			MessageID, ContextID string
-			Parts                []struct {
+			MessageID, ContextID, TaskID string
+			Parts                        []struct {
 				Text string
 				Data map[string]string
 			}
@@ -88,10 +88,14 @@ func (c a2aCall) prompt() string { return c.Params.Message.Parts[0].Text }
 // a2aAgent serves a card, and answers each call with the JSON member that the
 // script returns, such as `"result": {...}`. After "" the script has answered itself.
 func a2aAgent(t testing.TB, script func(w http.ResponseWriter, call a2aCall) string) string {
+	return a2aAgentWith(t, "{}", script)
+}
+
+func a2aAgentWith(t testing.TB, capabilities string, script func(w http.ResponseWriter, call a2aCall) string) string {
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			// The security fields are in shapes that the SDK's parser refuses.
-			_, _ = io.WriteString(w, `{"name": "sleuth", "defaultInputModes": ["text/plain", "application/json"],
+			_, _ = io.WriteString(w, `{"name": "sleuth", "capabilities": `+capabilities+`, "defaultInputModes": ["text/plain", "application/json"],
 				"securitySchemes": {"k": {"type": "apiKey", "in_": "header"}}, "securityRequirements": [{"k": []}],
 				"supportedInterfaces": [{"url": "grpc.invalid:1", "protocolBinding": "GRPC"},
 				{"url": "http://`+r.Host+`/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0", "tenant": "acme"}]}`)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -45,13 +46,13 @@ func (c *client) bind(cmd *cobra.Command) {
 
 func (c *client) address(path string) string { return strings.TrimRight(c.url, "/") + path }
 
-func (c *client) request(ctx context.Context, method, path string, query url.Values) (*http.Request, error) {
+func (c *client) request(ctx context.Context, method, path string, query url.Values, body []byte) (*http.Request, error) {
 	token, err := c.settings.Store().Get(secrets.AdminToken)
 	if err != nil {
 		return nil, err
 	}
 	query.Set("agent", c.agent)
-	req, err := http.NewRequestWithContext(ctx, method, c.address(path)+"?"+query.Encode(), nil)
+	req, err := http.NewRequestWithContext(ctx, method, c.address(path)+"?"+query.Encode(), bytes.NewReader(body))
 	if err == nil && token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
@@ -94,7 +95,20 @@ func (c *client) send(req *http.Request, answer proto.Message) error {
 }
 
 func (c *client) call(ctx context.Context, method, path string, query url.Values, answer proto.Message) error {
-	req, err := c.request(ctx, method, path, query)
+	req, err := c.request(ctx, method, path, query, nil)
+	if err != nil {
+		return err
+	}
+	return c.send(req, answer)
+}
+
+// post sends a request as the body, in which it must name its agent itself.
+func (c *client) post(ctx context.Context, path string, body, answer proto.Message) error {
+	data, err := protojson.Marshal(body)
+	if err != nil {
+		return err
+	}
+	req, err := c.request(ctx, http.MethodPost, path, url.Values{}, data)
 	if err != nil {
 		return err
 	}
@@ -115,7 +129,7 @@ func after(sequence int64) url.Values { return url.Values{"after": {strconv.Form
 // watch passes on each event after a sequence until visit returns false, or the
 // stream breaks.
 func (c *client) watch(ctx context.Context, key string, sequence int64, visit func(*sessionv1.Event) bool) error {
-	req, err := c.request(ctx, http.MethodGet, sessionPath(key)+"/watch", after(sequence))
+	req, err := c.request(ctx, http.MethodGet, sessionPath(key)+"/watch", after(sequence), nil)
 	if err != nil {
 		return err
 	}
@@ -132,6 +146,26 @@ func (c *client) watch(ctx context.Context, key string, sequence int64, visit fu
 		var next sessionv1.WatchResponse
 		if err := decode(line.Result, &next); err != nil || !visit(next.GetEvent()) {
 			return err
+		}
+	}
+}
+
+// follow is watch, except that it picks up where it was when the mesh restarts.
+func (c *client) follow(ctx context.Context, key string, sequence int64, visit func(*sessionv1.Event) bool) error {
+	for {
+		err := c.watch(ctx, key, sequence, func(event *sessionv1.Event) bool {
+			sequence = max(sequence, event.GetSequence())
+			return visit(event)
+		})
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil || sequence == 0 || fault.Final(err):
+			return err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
 		}
 	}
 }

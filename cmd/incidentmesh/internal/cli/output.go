@@ -53,6 +53,15 @@ func (o *output) table(rows [][]string) error {
 	return writer.Flush()
 }
 
+// fields prints labelled lines, and leaves out those with no value.
+func (o *output) fields(fields [][2]string) {
+	for _, field := range fields {
+		if field[1] != "" {
+			o.printf("%-10s %s\n", field[0], terminal.Line(field[1]))
+		}
+	}
+}
+
 func (o *output) printf(format string, args ...any) {
 	fmt.Fprintf(o.cmd.OutOrStdout(), format, args...)
 }

@@ -1,20 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/terminal"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
-	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 )
 
@@ -43,7 +41,7 @@ func sessionsCommand() *cobra.Command {
 	})
 	listCommand.Flags().IntVar(&limit, "limit", 50, "at most this many")
 	listCommand.Flags().BoolVar(&ignored, "ignored", false, "list the events that belonged to no session, and why")
-	return group("sessions", "Read sessions", listCommand,
+	return group("sessions", "Read and steer sessions", listCommand, sendCommand(), stopCommand(),
 		show.command("show KEY", "Show a session and all that happened in it", cobra.ExactArgs(1), show.showSession),
 		tail.command("tail KEY", "Show a session's events, and keep following it", cobra.ExactArgs(1), tail.tailSession))
 }
@@ -132,7 +130,7 @@ func (r *remote) showSession(ctx context.Context, args []string) error {
 		}
 		return r.value(shown)
 	}
-	for _, field := range [][2]string{
+	r.fields([][2]string{
 		{"Session", session.GetKey()},
 		{"Agent", session.GetAgent()},
 		{"Title", incident.GetTitle()},
@@ -141,11 +139,7 @@ func (r *remote) showSession(ctx context.Context, args []string) error {
 		{"Alert key", incident.GetAlertKey()},
 		{"Link", incident.GetUrl()},
 		{"Turns", progress(session)},
-	} {
-		if field[1] != "" {
-			r.printf("%-10s %s\n", field[0], terminal.Line(field[1]))
-		}
-	}
+	})
 	r.printf("\n")
 	lines := timeline{out: &r.output}
 	for _, event := range events {
@@ -154,32 +148,16 @@ func (r *remote) showSession(ctx context.Context, args []string) error {
 	return nil
 }
 
-// tailSession picks up where it was when the mesh restarts.
 func (r *remote) tailSession(ctx context.Context, args []string) error {
 	lines := timeline{out: &r.output}
-	var seen int64
-	for {
-		var printErr error
-		err := r.watch(ctx, keyOf(args[0]), seen, func(event *sessionv1.Event) bool {
-			seen = max(seen, event.GetSequence())
-			if r.json {
-				printErr = r.message(event)
-			} else {
-				lines.print(event)
-			}
-			return printErr == nil
-		})
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case printErr != nil:
-			return printErr
-		case seen == 0 || fault.Final(err):
-			return err
+	var printErr error
+	err := r.follow(ctx, keyOf(args[0]), 0, func(event *sessionv1.Event) bool {
+		if r.json {
+			printErr = r.message(event)
+		} else {
+			lines.print(event)
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
-	}
+		return printErr == nil
+	})
+	return cmp.Or(printErr, err)
 }

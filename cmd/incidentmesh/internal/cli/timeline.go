@@ -72,6 +72,8 @@ func describe(event *sessionv1.Event) (headline, body string) {
 		return withReason("will try again on "+event.GetQueue(), kind.Postponed.GetReason()), ""
 	case *sessionv1.Event_DeadLettered:
 		return withReason("dead letter "+event.GetWorkId()+" on "+event.GetQueue(), kind.DeadLettered.GetReason()), ""
+	case *sessionv1.Event_StopRequested:
+		return "stop requested" + labelled(" by ", actorName(kind.StopRequested.GetActor())), ""
 	case *sessionv1.Event_Redriven:
 		return "redriven on " + event.GetQueue(), ""
 	default:

@@ -86,6 +86,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		for _, channel := range config.ChannelNames(settings.Config.GetAgents()[agent]) {
 			fmt.Fprintf(options.Out, "  Webhook    %s%s\n", baseURL, config.ChannelPath(agent, channel))
 		}
+		fmt.Fprintf(options.Out, "  A2A card   %s/%s/.well-known/agent-card.json\n", baseURL, agent)
 		if err := startSandbox(standInCtx, &standIns, &settings, agent, options); err != nil {
 			return err
 		}

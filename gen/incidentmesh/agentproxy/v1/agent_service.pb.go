@@ -7,6 +7,7 @@
 package agentproxyv1
 
 import (
+	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -144,16 +145,16 @@ var File_incidentmesh_agentproxy_v1_agent_service_proto protoreflect.FileDescrip
 
 const file_incidentmesh_agentproxy_v1_agent_service_proto_rawDesc = "" +
 	"\n" +
-	".incidentmesh/agentproxy/v1/agent_service.proto\x12\x1aincidentmesh.agentproxy.v1\",\n" +
+	".incidentmesh/agentproxy/v1/agent_service.proto\x12\x1aincidentmesh.agentproxy.v1\x1a\x1cgoogle/api/annotations.proto\",\n" +
 	"\x14DescribeAgentRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\"\x81\x01\n" +
 	"\x15DescribeAgentResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1a\n" +
 	"\bprotocol\x18\x03 \x01(\tR\bprotocol\x12\x16\n" +
-	"\x06skills\x18\x04 \x03(\tR\x06skills2\x89\x01\n" +
-	"\fAgentService\x12y\n" +
-	"\rDescribeAgent\x120.incidentmesh.agentproxy.v1.DescribeAgentRequest\x1a1.incidentmesh.agentproxy.v1.DescribeAgentResponse\"\x03\x90\x02\x01B\x8f\x02\n" +
+	"\x06skills\x18\x04 \x03(\tR\x06skills2\xa4\x01\n" +
+	"\fAgentService\x12\x93\x01\n" +
+	"\rDescribeAgent\x120.incidentmesh.agentproxy.v1.DescribeAgentRequest\x1a1.incidentmesh.agentproxy.v1.DescribeAgentResponse\"\x1d\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/agents/{agent}\x90\x02\x01B\x8f\x02\n" +
 	"\x1ecom.incidentmesh.agentproxy.v1B\x11AgentServiceProtoP\x01ZPgithub.com/incidentmesh/incidentmesh/gen/incidentmesh/agentproxy/v1;agentproxyv1\xa2\x02\x03IAX\xaa\x02\x1aIncidentmesh.Agentproxy.V1\xca\x02\x1aIncidentmesh\\Agentproxy\\V1\xe2\x02&Incidentmesh\\Agentproxy\\V1\\GPBMetadata\xea\x02\x1cIncidentmesh::Agentproxy::V1b\x06proto3"
 
 var (

@@ -26,7 +26,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Tells about the configured agents.
+// Tells about the configured agents. Ingress offers it as REST.
 type AgentServiceClient interface {
 	// Asks an agent what it is, and sends it no message. Safe to repeat.
 	DescribeAgent(ctx context.Context, in *DescribeAgentRequest, opts ...grpc.CallOption) (*DescribeAgentResponse, error)
@@ -54,7 +54,7 @@ func (c *agentServiceClient) DescribeAgent(ctx context.Context, in *DescribeAgen
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
 //
-// Tells about the configured agents.
+// Tells about the configured agents. Ingress offers it as REST.
 type AgentServiceServer interface {
 	// Asks an agent what it is, and sends it no message. Safe to repeat.
 	DescribeAgent(context.Context, *DescribeAgentRequest) (*DescribeAgentResponse, error)

@@ -22,7 +22,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// An agent's webhooks. Each is served at /{agent}/v1/channels/{name}.
+// Where an agent's incidents come from. Each webhook is served at
+// /{agent}/v1/channels/{name}.
 type Channels struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// PagerDuty's v3 webhooks.
@@ -32,7 +33,9 @@ type Channels struct {
 	// Grafana's webhook contact point.
 	Grafana *Grafana `protobuf:"bytes,3,opt,name=grafana,proto3" json:"grafana,omitempty"`
 	// Any other senders of JSON, by channel name.
-	Webhook       map[string]*Webhook `protobuf:"bytes,4,rep,name=webhook,proto3" json:"webhook,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Webhook map[string]*Webhook `protobuf:"bytes,4,rep,name=webhook,proto3" json:"webhook,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Rules for SolidPing's incidents, which come over A2A with or without this.
+	Solidping     *SolidPing `protobuf:"bytes,5,opt,name=solidping,proto3" json:"solidping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,6 +98,59 @@ func (x *Channels) GetWebhook() map[string]*Webhook {
 	return nil
 }
 
+func (x *Channels) GetSolidping() *SolidPing {
+	if x != nil {
+		return x.Solidping
+	}
+	return nil
+}
+
+// The SolidPing channel.
+type SolidPing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With no match, a new or reopened incident starts a turn and the rest is recorded.
+	Rules         []*Rule `protobuf:"bytes,1,rep,name=rules,proto3" json:"rules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SolidPing) Reset() {
+	*x = SolidPing{}
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SolidPing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SolidPing) ProtoMessage() {}
+
+func (x *SolidPing) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SolidPing.ProtoReflect.Descriptor instead.
+func (*SolidPing) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SolidPing) GetRules() []*Rule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
 // Decides what an event sets off. The first rule that matches wins.
 type Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -114,7 +170,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[1]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -126,7 +182,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[1]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -139,7 +195,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{1}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Rule) GetWhen() string {
@@ -194,7 +250,7 @@ type RuleEvent struct {
 
 func (x *RuleEvent) Reset() {
 	*x = RuleEvent{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -206,7 +262,7 @@ func (x *RuleEvent) String() string {
 func (*RuleEvent) ProtoMessage() {}
 
 func (x *RuleEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -219,7 +275,7 @@ func (x *RuleEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleEvent.ProtoReflect.Descriptor instead.
 func (*RuleEvent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{2}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RuleEvent) GetId() string {
@@ -279,7 +335,7 @@ type PagerDuty struct {
 
 func (x *PagerDuty) Reset() {
 	*x = PagerDuty{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +347,7 @@ func (x *PagerDuty) String() string {
 func (*PagerDuty) ProtoMessage() {}
 
 func (x *PagerDuty) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +360,7 @@ func (x *PagerDuty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PagerDuty.ProtoReflect.Descriptor instead.
 func (*PagerDuty) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{3}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PagerDuty) GetDeliverReplies() bool {
@@ -383,7 +439,7 @@ type SelfUsers struct {
 
 func (x *SelfUsers) Reset() {
 	*x = SelfUsers{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +451,7 @@ func (x *SelfUsers) String() string {
 func (*SelfUsers) ProtoMessage() {}
 
 func (x *SelfUsers) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +464,7 @@ func (x *SelfUsers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SelfUsers.ProtoReflect.Descriptor instead.
 func (*SelfUsers) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{4}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SelfUsers) GetIds() []string {
@@ -442,7 +498,7 @@ type ClientCredentials struct {
 
 func (x *ClientCredentials) Reset() {
 	*x = ClientCredentials{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +510,7 @@ func (x *ClientCredentials) String() string {
 func (*ClientCredentials) ProtoMessage() {}
 
 func (x *ClientCredentials) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +523,7 @@ func (x *ClientCredentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientCredentials.ProtoReflect.Descriptor instead.
 func (*ClientCredentials) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{5}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ClientCredentials) GetClientId() string {
@@ -512,7 +568,7 @@ type Alertmanager struct {
 
 func (x *Alertmanager) Reset() {
 	*x = Alertmanager{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +580,7 @@ func (x *Alertmanager) String() string {
 func (*Alertmanager) ProtoMessage() {}
 
 func (x *Alertmanager) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +593,7 @@ func (x *Alertmanager) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alertmanager.ProtoReflect.Descriptor instead.
 func (*Alertmanager) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Alertmanager) GetRules() []*Rule {
@@ -576,7 +632,7 @@ type Grafana struct {
 
 func (x *Grafana) Reset() {
 	*x = Grafana{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +644,7 @@ func (x *Grafana) String() string {
 func (*Grafana) ProtoMessage() {}
 
 func (x *Grafana) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +657,7 @@ func (x *Grafana) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grafana.ProtoReflect.Descriptor instead.
 func (*Grafana) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Grafana) GetRules() []*Rule {
@@ -705,7 +761,7 @@ type Webhook struct {
 
 func (x *Webhook) Reset() {
 	*x = Webhook{}
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +773,7 @@ func (x *Webhook) String() string {
 func (*Webhook) ProtoMessage() {}
 
 func (x *Webhook) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_channel_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +786,7 @@ func (x *Webhook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
 func (*Webhook) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_config_v1_channel_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Webhook) GetRules() []*Rule {
@@ -852,15 +908,18 @@ var File_incidentmesh_config_v1_channel_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_config_v1_channel_proto_rawDesc = "" +
 	"\n" +
-	"$incidentmesh/config/v1/channel.proto\x12\x16incidentmesh.config.v1\x1a\x1bbuf/validate/validate.proto\x1a#incidentmesh/config/v1/secret.proto\"\xd4\x03\n" +
+	"$incidentmesh/config/v1/channel.proto\x12\x16incidentmesh.config.v1\x1a\x1bbuf/validate/validate.proto\x1a#incidentmesh/config/v1/secret.proto\"\x95\x04\n" +
 	"\bChannels\x12?\n" +
 	"\tpagerduty\x18\x01 \x01(\v2!.incidentmesh.config.v1.PagerDutyR\tpagerduty\x12H\n" +
 	"\falertmanager\x18\x02 \x01(\v2$.incidentmesh.config.v1.AlertmanagerR\falertmanager\x129\n" +
 	"\agrafana\x18\x03 \x01(\v2\x1f.incidentmesh.config.v1.GrafanaR\agrafana\x12\xa4\x01\n" +
-	"\awebhook\x18\x04 \x03(\v2-.incidentmesh.config.v1.Channels.WebhookEntryB[\xbaHX\x9a\x01U\"SrQ2\x1a^[a-z0-9][a-z0-9_-]{0,63}$Z\tpagerdutyZ\falertmanagerZ\agrafanaZ\tsolidpingZ\x06callerR\awebhook\x1a[\n" +
+	"\awebhook\x18\x04 \x03(\v2-.incidentmesh.config.v1.Channels.WebhookEntryB[\xbaHX\x9a\x01U\"SrQ2\x1a^[a-z0-9][a-z0-9_-]{0,63}$Z\tpagerdutyZ\falertmanagerZ\agrafanaZ\tsolidpingZ\x06callerR\awebhook\x12?\n" +
+	"\tsolidping\x18\x05 \x01(\v2!.incidentmesh.config.v1.SolidPingR\tsolidping\x1a[\n" +
 	"\fWebhookEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.incidentmesh.config.v1.WebhookR\x05value:\x028\x01\"\xc3\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.incidentmesh.config.v1.WebhookR\x05value:\x028\x01\"?\n" +
+	"\tSolidPing\x122\n" +
+	"\x05rules\x18\x01 \x03(\v2\x1c.incidentmesh.config.v1.RuleR\x05rules\"\xc3\x01\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04when\x18\x01 \x01(\tR\x04when\x121\n" +
 	"\x02do\x18\x02 \x01(\tB!\xbaH\x1e\xd8\x01\x01r\x19R\x04turnR\x03jobR\x06recordR\x04skipR\x02do\x126\n" +
@@ -931,47 +990,50 @@ func file_incidentmesh_config_v1_channel_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_config_v1_channel_proto_rawDescData
 }
 
-var file_incidentmesh_config_v1_channel_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_incidentmesh_config_v1_channel_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_incidentmesh_config_v1_channel_proto_goTypes = []any{
 	(*Channels)(nil),          // 0: incidentmesh.config.v1.Channels
-	(*Rule)(nil),              // 1: incidentmesh.config.v1.Rule
-	(*RuleEvent)(nil),         // 2: incidentmesh.config.v1.RuleEvent
-	(*PagerDuty)(nil),         // 3: incidentmesh.config.v1.PagerDuty
-	(*SelfUsers)(nil),         // 4: incidentmesh.config.v1.SelfUsers
-	(*ClientCredentials)(nil), // 5: incidentmesh.config.v1.ClientCredentials
-	(*Alertmanager)(nil),      // 6: incidentmesh.config.v1.Alertmanager
-	(*Grafana)(nil),           // 7: incidentmesh.config.v1.Grafana
-	(*Webhook)(nil),           // 8: incidentmesh.config.v1.Webhook
-	nil,                       // 9: incidentmesh.config.v1.Channels.WebhookEntry
-	(*Secret)(nil),            // 10: incidentmesh.config.v1.Secret
+	(*SolidPing)(nil),         // 1: incidentmesh.config.v1.SolidPing
+	(*Rule)(nil),              // 2: incidentmesh.config.v1.Rule
+	(*RuleEvent)(nil),         // 3: incidentmesh.config.v1.RuleEvent
+	(*PagerDuty)(nil),         // 4: incidentmesh.config.v1.PagerDuty
+	(*SelfUsers)(nil),         // 5: incidentmesh.config.v1.SelfUsers
+	(*ClientCredentials)(nil), // 6: incidentmesh.config.v1.ClientCredentials
+	(*Alertmanager)(nil),      // 7: incidentmesh.config.v1.Alertmanager
+	(*Grafana)(nil),           // 8: incidentmesh.config.v1.Grafana
+	(*Webhook)(nil),           // 9: incidentmesh.config.v1.Webhook
+	nil,                       // 10: incidentmesh.config.v1.Channels.WebhookEntry
+	(*Secret)(nil),            // 11: incidentmesh.config.v1.Secret
 }
 var file_incidentmesh_config_v1_channel_proto_depIdxs = []int32{
-	3,  // 0: incidentmesh.config.v1.Channels.pagerduty:type_name -> incidentmesh.config.v1.PagerDuty
-	6,  // 1: incidentmesh.config.v1.Channels.alertmanager:type_name -> incidentmesh.config.v1.Alertmanager
-	7,  // 2: incidentmesh.config.v1.Channels.grafana:type_name -> incidentmesh.config.v1.Grafana
-	9,  // 3: incidentmesh.config.v1.Channels.webhook:type_name -> incidentmesh.config.v1.Channels.WebhookEntry
-	1,  // 4: incidentmesh.config.v1.PagerDuty.rules:type_name -> incidentmesh.config.v1.Rule
-	10, // 5: incidentmesh.config.v1.PagerDuty.webhook_secret:type_name -> incidentmesh.config.v1.Secret
-	10, // 6: incidentmesh.config.v1.PagerDuty.token:type_name -> incidentmesh.config.v1.Secret
-	10, // 7: incidentmesh.config.v1.PagerDuty.from:type_name -> incidentmesh.config.v1.Secret
-	4,  // 8: incidentmesh.config.v1.PagerDuty.self_user_ids:type_name -> incidentmesh.config.v1.SelfUsers
-	5,  // 9: incidentmesh.config.v1.PagerDuty.client_credentials:type_name -> incidentmesh.config.v1.ClientCredentials
-	10, // 10: incidentmesh.config.v1.ClientCredentials.client_secret:type_name -> incidentmesh.config.v1.Secret
-	1,  // 11: incidentmesh.config.v1.Alertmanager.rules:type_name -> incidentmesh.config.v1.Rule
-	10, // 12: incidentmesh.config.v1.Alertmanager.token:type_name -> incidentmesh.config.v1.Secret
-	1,  // 13: incidentmesh.config.v1.Grafana.rules:type_name -> incidentmesh.config.v1.Rule
-	10, // 14: incidentmesh.config.v1.Grafana.webhook_secret:type_name -> incidentmesh.config.v1.Secret
-	10, // 15: incidentmesh.config.v1.Grafana.token:type_name -> incidentmesh.config.v1.Secret
-	1,  // 16: incidentmesh.config.v1.Webhook.rules:type_name -> incidentmesh.config.v1.Rule
-	10, // 17: incidentmesh.config.v1.Webhook.hmac:type_name -> incidentmesh.config.v1.Secret
-	10, // 18: incidentmesh.config.v1.Webhook.standard_webhooks:type_name -> incidentmesh.config.v1.Secret
-	10, // 19: incidentmesh.config.v1.Webhook.shared_secret:type_name -> incidentmesh.config.v1.Secret
-	8,  // 20: incidentmesh.config.v1.Channels.WebhookEntry.value:type_name -> incidentmesh.config.v1.Webhook
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	4,  // 0: incidentmesh.config.v1.Channels.pagerduty:type_name -> incidentmesh.config.v1.PagerDuty
+	7,  // 1: incidentmesh.config.v1.Channels.alertmanager:type_name -> incidentmesh.config.v1.Alertmanager
+	8,  // 2: incidentmesh.config.v1.Channels.grafana:type_name -> incidentmesh.config.v1.Grafana
+	10, // 3: incidentmesh.config.v1.Channels.webhook:type_name -> incidentmesh.config.v1.Channels.WebhookEntry
+	1,  // 4: incidentmesh.config.v1.Channels.solidping:type_name -> incidentmesh.config.v1.SolidPing
+	2,  // 5: incidentmesh.config.v1.SolidPing.rules:type_name -> incidentmesh.config.v1.Rule
+	2,  // 6: incidentmesh.config.v1.PagerDuty.rules:type_name -> incidentmesh.config.v1.Rule
+	11, // 7: incidentmesh.config.v1.PagerDuty.webhook_secret:type_name -> incidentmesh.config.v1.Secret
+	11, // 8: incidentmesh.config.v1.PagerDuty.token:type_name -> incidentmesh.config.v1.Secret
+	11, // 9: incidentmesh.config.v1.PagerDuty.from:type_name -> incidentmesh.config.v1.Secret
+	5,  // 10: incidentmesh.config.v1.PagerDuty.self_user_ids:type_name -> incidentmesh.config.v1.SelfUsers
+	6,  // 11: incidentmesh.config.v1.PagerDuty.client_credentials:type_name -> incidentmesh.config.v1.ClientCredentials
+	11, // 12: incidentmesh.config.v1.ClientCredentials.client_secret:type_name -> incidentmesh.config.v1.Secret
+	2,  // 13: incidentmesh.config.v1.Alertmanager.rules:type_name -> incidentmesh.config.v1.Rule
+	11, // 14: incidentmesh.config.v1.Alertmanager.token:type_name -> incidentmesh.config.v1.Secret
+	2,  // 15: incidentmesh.config.v1.Grafana.rules:type_name -> incidentmesh.config.v1.Rule
+	11, // 16: incidentmesh.config.v1.Grafana.webhook_secret:type_name -> incidentmesh.config.v1.Secret
+	11, // 17: incidentmesh.config.v1.Grafana.token:type_name -> incidentmesh.config.v1.Secret
+	2,  // 18: incidentmesh.config.v1.Webhook.rules:type_name -> incidentmesh.config.v1.Rule
+	11, // 19: incidentmesh.config.v1.Webhook.hmac:type_name -> incidentmesh.config.v1.Secret
+	11, // 20: incidentmesh.config.v1.Webhook.standard_webhooks:type_name -> incidentmesh.config.v1.Secret
+	11, // 21: incidentmesh.config.v1.Webhook.shared_secret:type_name -> incidentmesh.config.v1.Secret
+	9,  // 22: incidentmesh.config.v1.Channels.WebhookEntry.value:type_name -> incidentmesh.config.v1.Webhook
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_config_v1_channel_proto_init() }
@@ -980,11 +1042,11 @@ func file_incidentmesh_config_v1_channel_proto_init() {
 		return
 	}
 	file_incidentmesh_config_v1_secret_proto_init()
-	file_incidentmesh_config_v1_channel_proto_msgTypes[7].OneofWrappers = []any{
+	file_incidentmesh_config_v1_channel_proto_msgTypes[8].OneofWrappers = []any{
 		(*Grafana_WebhookSecret)(nil),
 		(*Grafana_Token)(nil),
 	}
-	file_incidentmesh_config_v1_channel_proto_msgTypes[8].OneofWrappers = []any{
+	file_incidentmesh_config_v1_channel_proto_msgTypes[9].OneofWrappers = []any{
 		(*Webhook_Hmac)(nil),
 		(*Webhook_StandardWebhooks)(nil),
 		(*Webhook_SharedSecret)(nil),
@@ -995,7 +1057,7 @@ func file_incidentmesh_config_v1_channel_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_config_v1_channel_proto_rawDesc), len(file_incidentmesh_config_v1_channel_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

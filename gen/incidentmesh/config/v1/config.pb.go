@@ -38,7 +38,9 @@ type Config struct {
 	Retention *durationpb.Duration `protobuf:"bytes,5,opt,name=retention,proto3" json:"retention,omitempty"`
 	// How many Redis replicas must have an event before it is acknowledged. With
 	// zero a failover can lose events; with more than there are, all get 503.
-	MinReplicas   int32 `protobuf:"varint,6,opt,name=min_replicas,json=minReplicas,proto3" json:"min_replicas,omitempty"`
+	MinReplicas int32 `protobuf:"varint,6,opt,name=min_replicas,json=minReplicas,proto3" json:"min_replicas,omitempty"`
+	// Who may call, by name, besides "admin", whose token is INCIDENTMESH_TOKEN.
+	Callers       map[string]*Caller `protobuf:"bytes,7,rep,name=callers,proto3" json:"callers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -115,6 +117,77 @@ func (x *Config) GetMinReplicas() int32 {
 	return 0
 }
 
+func (x *Config) GetCallers() map[string]*Caller {
+	if x != nil {
+		return x.Callers
+	}
+	return nil
+}
+
+// A program or a person that calls the mesh.
+type Caller struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its token.
+	Token *Secret `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// What it may do: "read", "chat", "approve" or "admin", which includes the rest.
+	Scopes []string `protobuf:"bytes,2,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// The agents that it may use. Empty means all.
+	Agents        []string `protobuf:"bytes,3,rep,name=agents,proto3" json:"agents,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caller) Reset() {
+	*x = Caller{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caller) ProtoMessage() {}
+
+func (x *Caller) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caller.ProtoReflect.Descriptor instead.
+func (*Caller) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Caller) GetToken() *Secret {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *Caller) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *Caller) GetAgents() []string {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
 // Rules for addresses learned from the network, as from a card or a redirect.
 type Egress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -128,7 +201,7 @@ type Egress struct {
 
 func (x *Egress) Reset() {
 	*x = Egress{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -140,7 +213,7 @@ func (x *Egress) String() string {
 func (*Egress) ProtoMessage() {}
 
 func (x *Egress) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -153,7 +226,7 @@ func (x *Egress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Egress.ProtoReflect.Descriptor instead.
 func (*Egress) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{1}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Egress) GetAllow() []string {
@@ -188,14 +261,16 @@ type Agent struct {
 	// Its webhooks.
 	Channels *Channels `protobuf:"bytes,11,opt,name=channels,proto3" json:"channels,omitempty"`
 	// Where each outcome goes, besides the incident itself.
-	Notify        []*Sink `protobuf:"bytes,12,rep,name=notify,proto3" json:"notify,omitempty"`
+	Notify []*Sink `protobuf:"bytes,12,rep,name=notify,proto3" json:"notify,omitempty"`
+	// What its A2A card says of it. Anyone can read that.
+	Description   string `protobuf:"bytes,13,opt,name=description,proto3" json:"description,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -207,7 +282,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -220,7 +295,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{2}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Agent) GetInstructions() string {
@@ -285,6 +360,13 @@ func (x *Agent) GetNotify() []*Sink {
 	return nil
 }
 
+func (x *Agent) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 type isAgent_Kind interface {
 	isAgent_Kind()
 }
@@ -310,7 +392,7 @@ func (*Agent_Brief) isAgent_Kind() {}
 
 func (*Agent_Worker) isAgent_Kind() {}
 
-// An agent that speaks A2A 1.0 over JSON-RPC.
+// An agent that speaks A2A 1.0 or 0.3 over JSON-RPC.
 type A2A struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its card's URL, or a bare origin that has the card at the well-known path.
@@ -328,7 +410,7 @@ type A2A struct {
 
 func (x *A2A) Reset() {
 	*x = A2A{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -340,7 +422,7 @@ func (x *A2A) String() string {
 func (*A2A) ProtoMessage() {}
 
 func (x *A2A) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -353,7 +435,7 @@ func (x *A2A) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A2A.ProtoReflect.Descriptor instead.
 func (*A2A) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{3}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *A2A) GetUrl() string {
@@ -400,7 +482,7 @@ type Auth struct {
 
 func (x *Auth) Reset() {
 	*x = Auth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +494,7 @@ func (x *Auth) String() string {
 func (*Auth) ProtoMessage() {}
 
 func (x *Auth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +507,7 @@ func (x *Auth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Auth.ProtoReflect.Descriptor instead.
 func (*Auth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Auth) GetKind() isAuth_Kind {
@@ -484,7 +566,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +578,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +591,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{5}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ApiKey) GetHeader() string {
@@ -535,7 +617,7 @@ type Brief struct {
 
 func (x *Brief) Reset() {
 	*x = Brief{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +629,7 @@ func (x *Brief) String() string {
 func (*Brief) ProtoMessage() {}
 
 func (x *Brief) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -560,7 +642,7 @@ func (x *Brief) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Brief.ProtoReflect.Descriptor instead.
 func (*Brief) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{7}
 }
 
 // An agent of your own has no settings.
@@ -572,7 +654,7 @@ type WorkerAgent struct {
 
 func (x *WorkerAgent) Reset() {
 	*x = WorkerAgent{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +666,7 @@ func (x *WorkerAgent) String() string {
 func (*WorkerAgent) ProtoMessage() {}
 
 func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +679,7 @@ func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerAgent.ProtoReflect.Descriptor instead.
 func (*WorkerAgent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
 }
 
 // Bounds on an agent's turns.
@@ -613,7 +695,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +707,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +720,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Limits) GetConcurrency() int32 {
@@ -665,6 +747,7 @@ type Sink struct {
 	//	*Sink_Slack
 	//	*Sink_Webhook
 	//	*Sink_Worker
+	//	*Sink_Solidping
 	Kind          isSink_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -672,7 +755,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +767,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +780,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Sink) GetKind() isSink_Kind {
@@ -734,6 +817,15 @@ func (x *Sink) GetWorker() *WorkerSink {
 	return nil
 }
 
+func (x *Sink) GetSolidping() *SolidPingSink {
+	if x != nil {
+		if x, ok := x.Kind.(*Sink_Solidping); ok {
+			return x.Solidping
+		}
+	}
+	return nil
+}
+
 type isSink_Kind interface {
 	isSink_Kind()
 }
@@ -753,11 +845,83 @@ type Sink_Worker struct {
 	Worker *WorkerSink `protobuf:"bytes,3,opt,name=worker,proto3,oneof"`
 }
 
+type Sink_Solidping struct {
+	// Comments on SolidPing's incidents, for what its polling misses.
+	Solidping *SolidPingSink `protobuf:"bytes,4,opt,name=solidping,proto3,oneof"`
+}
+
 func (*Sink_Slack) isSink_Kind() {}
 
 func (*Sink_Webhook) isSink_Kind() {}
 
 func (*Sink_Worker) isSink_Kind() {}
+
+func (*Sink_Solidping) isSink_Kind() {}
+
+// A SolidPing server.
+type SolidPingSink struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its origin, such as https://solidping.example.com.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// A token of a user who may comment. Unset means the secret SOLIDPING_TOKEN.
+	Token *Secret `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// How long after a message SolidPing may still ask for the reply. Unset means
+	// 32 minutes. Too short posts a reply twice; too long posts it late.
+	PollsFor      *durationpb.Duration `protobuf:"bytes,3,opt,name=polls_for,json=pollsFor,proto3" json:"polls_for,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SolidPingSink) Reset() {
+	*x = SolidPingSink{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SolidPingSink) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SolidPingSink) ProtoMessage() {}
+
+func (x *SolidPingSink) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SolidPingSink.ProtoReflect.Descriptor instead.
+func (*SolidPingSink) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SolidPingSink) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *SolidPingSink) GetToken() *Secret {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *SolidPingSink) GetPollsFor() *durationpb.Duration {
+	if x != nil {
+		return x.PollsFor
+	}
+	return nil
+}
 
 // A Slack channel, with one thread for each session.
 type SlackSink struct {
@@ -774,7 +938,7 @@ type SlackSink struct {
 
 func (x *SlackSink) Reset() {
 	*x = SlackSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +950,7 @@ func (x *SlackSink) String() string {
 func (*SlackSink) ProtoMessage() {}
 
 func (x *SlackSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +963,7 @@ func (x *SlackSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlackSink.ProtoReflect.Descriptor instead.
 func (*SlackSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SlackSink) GetChannel() string {
@@ -838,7 +1002,7 @@ type WebhookSink struct {
 
 func (x *WebhookSink) Reset() {
 	*x = WebhookSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +1014,7 @@ func (x *WebhookSink) String() string {
 func (*WebhookSink) ProtoMessage() {}
 
 func (x *WebhookSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +1027,7 @@ func (x *WebhookSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WebhookSink.ProtoReflect.Descriptor instead.
 func (*WebhookSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WebhookSink) GetUrl() string {
@@ -898,7 +1062,7 @@ type WorkerSink struct {
 
 func (x *WorkerSink) Reset() {
 	*x = WorkerSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1074,7 @@ func (x *WorkerSink) String() string {
 func (*WorkerSink) ProtoMessage() {}
 
 func (x *WorkerSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1087,7 @@ func (x *WorkerSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerSink.ProtoReflect.Descriptor instead.
 func (*WorkerSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WorkerSink) GetQueue() string {
@@ -937,7 +1101,7 @@ var File_incidentmesh_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"#incidentmesh/config/v1/config.proto\x12\x16incidentmesh.config.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a$incidentmesh/config/v1/channel.proto\x1a#incidentmesh/config/v1/secret.proto\"\xc1\x03\n" +
+	"#incidentmesh/config/v1/config.proto\x12\x16incidentmesh.config.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a$incidentmesh/config/v1/channel.proto\x1a#incidentmesh/config/v1/secret.proto\"\x93\x05\n" +
 	"\x06Config\x12\x1d\n" +
 	"\n" +
 	"public_url\x18\x01 \x01(\tR\tpublicUrl\x12#\n" +
@@ -946,14 +1110,22 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\x06egress\x18\x04 \x01(\v2\x1e.incidentmesh.config.v1.EgressR\x06egress\x12C\n" +
 	"\tretention\x18\x05 \x01(\v2\x19.google.protobuf.DurationB\n" +
 	"\xbaH\a\xaa\x01\x042\x02\b\x01R\tretention\x12*\n" +
-	"\fmin_replicas\x18\x06 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\vminReplicas\x1aX\n" +
+	"\fmin_replicas\x18\x06 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\vminReplicas\x12t\n" +
+	"\acallers\x18\a \x03(\v2+.incidentmesh.config.v1.Config.CallersEntryB-\xbaH*\x9a\x01'\"%r#2\x1a^[a-z0-9][a-z0-9_-]{0,63}$Z\x05adminR\acallers\x1aX\n" +
 	"\vAgentsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
-	"\x05value\x18\x02 \x01(\v2\x1d.incidentmesh.config.v1.AgentR\x05value:\x028\x01\"A\n" +
+	"\x05value\x18\x02 \x01(\v2\x1d.incidentmesh.config.v1.AgentR\x05value:\x028\x01\x1aZ\n" +
+	"\fCallersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
+	"\x05value\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.CallerR\x05value:\x028\x01\"\x96\x01\n" +
+	"\x06Caller\x124\n" +
+	"\x05token\x18\x01 \x01(\v2\x1e.incidentmesh.config.v1.SecretR\x05token\x12>\n" +
+	"\x06scopes\x18\x02 \x03(\tB&\xbaH#\x92\x01 \"\x1er\x1cR\x04readR\x04chatR\aapproveR\x05adminR\x06scopes\x12\x16\n" +
+	"\x06agents\x18\x03 \x03(\tR\x06agents\"A\n" +
 	"\x06Egress\x12#\n" +
 	"\x05allow\x18\x01 \x03(\tB\r\xbaH\n" +
 	"\x92\x01\a\"\x05r\x03\x80\x02\x01R\x05allow\x12\x12\n" +
-	"\x04only\x18\x02 \x01(\bR\x04only\"\x90\x03\n" +
+	"\x04only\x18\x02 \x01(\bR\x04only\"\xb2\x03\n" +
 	"\x05Agent\x12\"\n" +
 	"\finstructions\x18\x01 \x01(\tR\finstructions\x12/\n" +
 	"\x03a2a\x18\x02 \x01(\v2\x1b.incidentmesh.config.v1.A2AH\x00R\x03a2a\x125\n" +
@@ -962,7 +1134,8 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\x06limits\x18\n" +
 	" \x01(\v2\x1e.incidentmesh.config.v1.LimitsR\x06limits\x12<\n" +
 	"\bchannels\x18\v \x01(\v2 .incidentmesh.config.v1.ChannelsR\bchannels\x12>\n" +
-	"\x06notify\x18\f \x03(\v2\x1c.incidentmesh.config.v1.SinkB\b\xbaH\x05\x92\x01\x02\x10 R\x06notifyB\x06\n" +
+	"\x06notify\x18\f \x03(\v2\x1c.incidentmesh.config.v1.SinkB\b\xbaH\x05\x92\x01\x02\x10 R\x06notify\x12 \n" +
+	"\vdescription\x18\r \x01(\tR\vdescriptionB\x06\n" +
 	"\x04kind\"\xa8\x01\n" +
 	"\x03A2A\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x120\n" +
@@ -981,12 +1154,17 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\vWorkerAgent\"{\n" +
 	"\x06Limits\x12)\n" +
 	"\vconcurrency\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\vconcurrency\x12F\n" +
-	"\fturn_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\vturnTimeout\"\xcf\x01\n" +
+	"\fturn_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\vturnTimeout\"\x96\x02\n" +
 	"\x04Sink\x129\n" +
 	"\x05slack\x18\x01 \x01(\v2!.incidentmesh.config.v1.SlackSinkH\x00R\x05slack\x12?\n" +
 	"\awebhook\x18\x02 \x01(\v2#.incidentmesh.config.v1.WebhookSinkH\x00R\awebhook\x12<\n" +
-	"\x06worker\x18\x03 \x01(\v2\".incidentmesh.config.v1.WorkerSinkH\x00R\x06workerB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x96\x01\n" +
+	"\x06worker\x18\x03 \x01(\v2\".incidentmesh.config.v1.WorkerSinkH\x00R\x06worker\x12E\n" +
+	"\tsolidping\x18\x04 \x01(\v2%.incidentmesh.config.v1.SolidPingSinkH\x00R\tsolidpingB\r\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x99\x01\n" +
+	"\rSolidPingSink\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x124\n" +
+	"\x05token\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.SecretR\x05token\x12@\n" +
+	"\tpolls_for\x18\x03 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\bpollsFor\"\x96\x01\n" +
 	"\tSlackSink\x121\n" +
 	"\achannel\x18\x01 \x01(\tB\x17\xbaH\x14r\x122\x10^[A-Z0-9]{1,32}$R\achannel\x124\n" +
 	"\x05token\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.SecretR\x05token\x12 \n" +
@@ -1013,54 +1191,63 @@ func file_incidentmesh_config_v1_config_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_config_v1_config_proto_rawDescData
 }
 
-var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_incidentmesh_config_v1_config_proto_goTypes = []any{
 	(*Config)(nil),              // 0: incidentmesh.config.v1.Config
-	(*Egress)(nil),              // 1: incidentmesh.config.v1.Egress
-	(*Agent)(nil),               // 2: incidentmesh.config.v1.Agent
-	(*A2A)(nil),                 // 3: incidentmesh.config.v1.A2A
-	(*Auth)(nil),                // 4: incidentmesh.config.v1.Auth
-	(*ApiKey)(nil),              // 5: incidentmesh.config.v1.ApiKey
-	(*Brief)(nil),               // 6: incidentmesh.config.v1.Brief
-	(*WorkerAgent)(nil),         // 7: incidentmesh.config.v1.WorkerAgent
-	(*Limits)(nil),              // 8: incidentmesh.config.v1.Limits
-	(*Sink)(nil),                // 9: incidentmesh.config.v1.Sink
-	(*SlackSink)(nil),           // 10: incidentmesh.config.v1.SlackSink
-	(*WebhookSink)(nil),         // 11: incidentmesh.config.v1.WebhookSink
-	(*WorkerSink)(nil),          // 12: incidentmesh.config.v1.WorkerSink
-	nil,                         // 13: incidentmesh.config.v1.Config.AgentsEntry
-	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
-	(*Channels)(nil),            // 15: incidentmesh.config.v1.Channels
-	(*Secret)(nil),              // 16: incidentmesh.config.v1.Secret
+	(*Caller)(nil),              // 1: incidentmesh.config.v1.Caller
+	(*Egress)(nil),              // 2: incidentmesh.config.v1.Egress
+	(*Agent)(nil),               // 3: incidentmesh.config.v1.Agent
+	(*A2A)(nil),                 // 4: incidentmesh.config.v1.A2A
+	(*Auth)(nil),                // 5: incidentmesh.config.v1.Auth
+	(*ApiKey)(nil),              // 6: incidentmesh.config.v1.ApiKey
+	(*Brief)(nil),               // 7: incidentmesh.config.v1.Brief
+	(*WorkerAgent)(nil),         // 8: incidentmesh.config.v1.WorkerAgent
+	(*Limits)(nil),              // 9: incidentmesh.config.v1.Limits
+	(*Sink)(nil),                // 10: incidentmesh.config.v1.Sink
+	(*SolidPingSink)(nil),       // 11: incidentmesh.config.v1.SolidPingSink
+	(*SlackSink)(nil),           // 12: incidentmesh.config.v1.SlackSink
+	(*WebhookSink)(nil),         // 13: incidentmesh.config.v1.WebhookSink
+	(*WorkerSink)(nil),          // 14: incidentmesh.config.v1.WorkerSink
+	nil,                         // 15: incidentmesh.config.v1.Config.AgentsEntry
+	nil,                         // 16: incidentmesh.config.v1.Config.CallersEntry
+	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
+	(*Secret)(nil),              // 18: incidentmesh.config.v1.Secret
+	(*Channels)(nil),            // 19: incidentmesh.config.v1.Channels
 }
 var file_incidentmesh_config_v1_config_proto_depIdxs = []int32{
-	13, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
-	1,  // 1: incidentmesh.config.v1.Config.egress:type_name -> incidentmesh.config.v1.Egress
-	14, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
-	3,  // 3: incidentmesh.config.v1.Agent.a2a:type_name -> incidentmesh.config.v1.A2A
-	6,  // 4: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
-	7,  // 5: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
-	8,  // 6: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
-	15, // 7: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
-	9,  // 8: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
-	4,  // 9: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
-	14, // 10: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
-	16, // 11: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
-	5,  // 12: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
-	16, // 13: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
-	14, // 14: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
-	10, // 15: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
-	11, // 16: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
-	12, // 17: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
-	16, // 18: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
-	16, // 19: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
-	4,  // 20: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
-	2,  // 21: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	15, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
+	2,  // 1: incidentmesh.config.v1.Config.egress:type_name -> incidentmesh.config.v1.Egress
+	17, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
+	16, // 3: incidentmesh.config.v1.Config.callers:type_name -> incidentmesh.config.v1.Config.CallersEntry
+	18, // 4: incidentmesh.config.v1.Caller.token:type_name -> incidentmesh.config.v1.Secret
+	4,  // 5: incidentmesh.config.v1.Agent.a2a:type_name -> incidentmesh.config.v1.A2A
+	7,  // 6: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
+	8,  // 7: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
+	9,  // 8: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
+	19, // 9: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
+	10, // 10: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
+	5,  // 11: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
+	17, // 12: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
+	18, // 13: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
+	6,  // 14: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
+	18, // 15: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
+	17, // 16: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
+	12, // 17: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
+	13, // 18: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
+	14, // 19: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
+	11, // 20: incidentmesh.config.v1.Sink.solidping:type_name -> incidentmesh.config.v1.SolidPingSink
+	18, // 21: incidentmesh.config.v1.SolidPingSink.token:type_name -> incidentmesh.config.v1.Secret
+	17, // 22: incidentmesh.config.v1.SolidPingSink.polls_for:type_name -> google.protobuf.Duration
+	18, // 23: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
+	18, // 24: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
+	5,  // 25: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
+	3,  // 26: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
+	1,  // 27: incidentmesh.config.v1.Config.CallersEntry.value:type_name -> incidentmesh.config.v1.Caller
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_config_v1_config_proto_init() }
@@ -1070,19 +1257,20 @@ func file_incidentmesh_config_v1_config_proto_init() {
 	}
 	file_incidentmesh_config_v1_channel_proto_init()
 	file_incidentmesh_config_v1_secret_proto_init()
-	file_incidentmesh_config_v1_config_proto_msgTypes[2].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[3].OneofWrappers = []any{
 		(*Agent_A2A)(nil),
 		(*Agent_Brief)(nil),
 		(*Agent_Worker)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[4].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[5].OneofWrappers = []any{
 		(*Auth_Bearer)(nil),
 		(*Auth_ApiKey)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[9].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[10].OneofWrappers = []any{
 		(*Sink_Slack)(nil),
 		(*Sink_Webhook)(nil),
 		(*Sink_Worker)(nil),
+		(*Sink_Solidping)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1090,7 +1278,7 @@ func file_incidentmesh_config_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_config_v1_config_proto_rawDesc), len(file_incidentmesh_config_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

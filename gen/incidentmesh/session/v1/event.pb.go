@@ -98,7 +98,7 @@ const (
 	Outcome_OUTCOME_TIMED_OUT Outcome = 3
 	// The agent needs something from a person. The reply is its question.
 	Outcome_OUTCOME_NEEDS_HUMAN Outcome = 4
-	// The agent's task was canceled.
+	// Someone stopped the turn, or the agent canceled its task.
 	Outcome_OUTCOME_CANCELED Outcome = 5
 )
 
@@ -165,6 +165,8 @@ type Event struct {
 	Attempt int32 `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The trace that it was admitted in. Unset for other kinds, or if untraced.
 	Trace *TraceContext `protobuf:"bytes,6,opt,name=trace,proto3" json:"trace,omitempty"`
+	// The task that its turn belongs to. Empty if none.
+	TaskId string `protobuf:"bytes,7,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// What happened.
 	//
 	// Types that are valid to be assigned to Kind:
@@ -182,6 +184,7 @@ type Event struct {
 	//	*Event_Postponed
 	//	*Event_DeadLettered
 	//	*Event_Redriven
+	//	*Event_StopRequested
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -257,6 +260,13 @@ func (x *Event) GetTrace() *TraceContext {
 		return x.Trace
 	}
 	return nil
+}
+
+func (x *Event) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -383,6 +393,15 @@ func (x *Event) GetRedriven() *Redriven {
 	return nil
 }
 
+func (x *Event) GetStopRequested() *StopRequested {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_StopRequested); ok {
+			return x.StopRequested
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -452,6 +471,11 @@ type Event_Redriven struct {
 	Redriven *Redriven `protobuf:"bytes,22,opt,name=redriven,proto3,oneof"`
 }
 
+type Event_StopRequested struct {
+	// Someone asked for a turn to stop. Its end follows.
+	StopRequested *StopRequested `protobuf:"bytes,23,opt,name=stop_requested,json=stopRequested,proto3,oneof"`
+}
+
 func (*Event_Message) isEvent_Kind() {}
 
 func (*Event_TurnStarted) isEvent_Kind() {}
@@ -477,6 +501,8 @@ func (*Event_Postponed) isEvent_Kind() {}
 func (*Event_DeadLettered) isEvent_Kind() {}
 
 func (*Event_Redriven) isEvent_Kind() {}
+
+func (*Event_StopRequested) isEvent_Kind() {}
 
 // W3C trace context.
 type TraceContext struct {
@@ -546,7 +572,8 @@ type Message struct {
 	Actor *Actor `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	// When it happened, by the source's clock. Unset if unknown.
 	OccurredAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=occurred_at,json=occurredAt,proto3" json:"occurred_at,omitempty"`
-	// The text that the source sent, such as a note. The agent gets it as data.
+	// The text that the source sent, such as a note. The agent gets it as data,
+	// unless a caller said it or it answers the agent's question.
 	Text string `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
 	// What the agent is asked to do. Empty leaves that to its instructions.
 	Prompt string `protobuf:"bytes,7,opt,name=prompt,proto3" json:"prompt,omitempty"`
@@ -557,7 +584,13 @@ type Message struct {
 	// Why, for a person who wonders.
 	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The webhook's body with secrets masked. Kept only for jobs.
-	Payload       string `protobuf:"bytes,11,opt,name=payload,proto3" json:"payload,omitempty"`
+	Payload string `protobuf:"bytes,11,opt,name=payload,proto3" json:"payload,omitempty"`
+	// The caller that said `text` to the agent. Empty for a webhook's event.
+	Caller string `protobuf:"bytes,12,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The caller's own id for it, which need only be unique in its conversation.
+	CallerId string `protobuf:"bytes,13,opt,name=caller_id,json=callerId,proto3" json:"caller_id,omitempty"`
+	// The data and files that came with the text.
+	Attachments   []*Attachment `protobuf:"bytes,14,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +702,166 @@ func (x *Message) GetPayload() string {
 	return ""
 }
 
+func (x *Message) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *Message) GetCallerId() string {
+	if x != nil {
+		return x.CallerId
+	}
+	return ""
+}
+
+func (x *Message) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+// Data or a file that goes with a text.
+type Attachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The file's name. Empty if it has none.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its media type. Empty if none was given.
+	MediaType string `protobuf:"bytes,2,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	// What it holds.
+	//
+	// Types that are valid to be assigned to Content:
+	//
+	//	*Attachment_Json
+	//	*Attachment_Text
+	//	*Attachment_Binary
+	//	*Attachment_Url
+	Content       isAttachment_Content `protobuf_oneof:"content"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Attachment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attachment) GetMediaType() string {
+	if x != nil {
+		return x.MediaType
+	}
+	return ""
+}
+
+func (x *Attachment) GetContent() isAttachment_Content {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *Attachment) GetJson() string {
+	if x != nil {
+		if x, ok := x.Content.(*Attachment_Json); ok {
+			return x.Json
+		}
+	}
+	return ""
+}
+
+func (x *Attachment) GetText() string {
+	if x != nil {
+		if x, ok := x.Content.(*Attachment_Text); ok {
+			return x.Text
+		}
+	}
+	return ""
+}
+
+func (x *Attachment) GetBinary() []byte {
+	if x != nil {
+		if x, ok := x.Content.(*Attachment_Binary); ok {
+			return x.Binary
+		}
+	}
+	return nil
+}
+
+func (x *Attachment) GetUrl() string {
+	if x != nil {
+		if x, ok := x.Content.(*Attachment_Url); ok {
+			return x.Url
+		}
+	}
+	return ""
+}
+
+type isAttachment_Content interface {
+	isAttachment_Content()
+}
+
+type Attachment_Json struct {
+	// Structured data, as JSON.
+	Json string `protobuf:"bytes,3,opt,name=json,proto3,oneof"`
+}
+
+type Attachment_Text struct {
+	// A file that is UTF-8 text.
+	Text string `protobuf:"bytes,4,opt,name=text,proto3,oneof"`
+}
+
+type Attachment_Binary struct {
+	// Any other file.
+	Binary []byte `protobuf:"bytes,5,opt,name=binary,proto3,oneof"`
+}
+
+type Attachment_Url struct {
+	// Where a file is. The mesh never fetches it.
+	Url string `protobuf:"bytes,6,opt,name=url,proto3,oneof"`
+}
+
+func (*Attachment_Json) isAttachment_Content() {}
+
+func (*Attachment_Text) isAttachment_Content() {}
+
+func (*Attachment_Binary) isAttachment_Content() {}
+
+func (*Attachment_Url) isAttachment_Content() {}
+
 // An attempt at a turn began. Text deltas of earlier attempts are void.
 type TurnStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -680,7 +873,7 @@ type TurnStarted struct {
 
 func (x *TurnStarted) Reset() {
 	*x = TurnStarted{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[3]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +885,7 @@ func (x *TurnStarted) String() string {
 func (*TurnStarted) ProtoMessage() {}
 
 func (x *TurnStarted) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[3]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +898,7 @@ func (x *TurnStarted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnStarted.ProtoReflect.Descriptor instead.
 func (*TurnStarted) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TurnStarted) GetActor() *Actor {
@@ -728,7 +921,7 @@ type DetailsFetched struct {
 
 func (x *DetailsFetched) Reset() {
 	*x = DetailsFetched{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[4]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +933,7 @@ func (x *DetailsFetched) String() string {
 func (*DetailsFetched) ProtoMessage() {}
 
 func (x *DetailsFetched) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[4]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +946,7 @@ func (x *DetailsFetched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetailsFetched.ProtoReflect.Descriptor instead.
 func (*DetailsFetched) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DetailsFetched) GetAlerts() int32 {
@@ -782,7 +975,7 @@ type TextDelta struct {
 
 func (x *TextDelta) Reset() {
 	*x = TextDelta{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[5]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +987,7 @@ func (x *TextDelta) String() string {
 func (*TextDelta) ProtoMessage() {}
 
 func (x *TextDelta) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[5]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +1000,7 @@ func (x *TextDelta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TextDelta.ProtoReflect.Descriptor instead.
 func (*TextDelta) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TextDelta) GetText() string {
@@ -828,7 +1021,7 @@ type AgentMessage struct {
 
 func (x *AgentMessage) Reset() {
 	*x = AgentMessage{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +1033,7 @@ func (x *AgentMessage) String() string {
 func (*AgentMessage) ProtoMessage() {}
 
 func (x *AgentMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +1046,7 @@ func (x *AgentMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentMessage.ProtoReflect.Descriptor instead.
 func (*AgentMessage) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AgentMessage) GetText() string {
@@ -879,7 +1072,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1084,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1097,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ToolCall) GetId() string {
@@ -943,7 +1136,7 @@ type ToolResult struct {
 
 func (x *ToolResult) Reset() {
 	*x = ToolResult{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1148,7 @@ func (x *ToolResult) String() string {
 func (*ToolResult) ProtoMessage() {}
 
 func (x *ToolResult) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1161,7 @@ func (x *ToolResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolResult.ProtoReflect.Descriptor instead.
 func (*ToolResult) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ToolResult) GetCallId() string {
@@ -1000,14 +1193,21 @@ type TurnEnded struct {
 	// What the agent wrote, as Markdown. It may be partial unless completed.
 	Reply string `protobuf:"bytes,2,opt,name=reply,proto3" json:"reply,omitempty"`
 	// What went wrong. Empty if nothing did.
-	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The data and files that the agent returned. Only A2A callers get them.
+	Attachments []*Attachment `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// True if the agent answered at once, and made no task of it.
+	Direct bool `protobuf:"varint,5,opt,name=direct,proto3" json:"direct,omitempty"`
+	// What the agent needs to carry on once a person has answered. The turn that
+	// resumes this one gets it back.
+	Continuation  []byte `protobuf:"bytes,6,opt,name=continuation,proto3" json:"continuation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TurnEnded) Reset() {
 	*x = TurnEnded{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1219,7 @@ func (x *TurnEnded) String() string {
 func (*TurnEnded) ProtoMessage() {}
 
 func (x *TurnEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1232,7 @@ func (x *TurnEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnded.ProtoReflect.Descriptor instead.
 func (*TurnEnded) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TurnEnded) GetOutcome() Outcome {
@@ -1056,6 +1256,73 @@ func (x *TurnEnded) GetReason() string {
 	return ""
 }
 
+func (x *TurnEnded) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+func (x *TurnEnded) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
+func (x *TurnEnded) GetContinuation() []byte {
+	if x != nil {
+		return x.Continuation
+	}
+	return nil
+}
+
+// Someone asked for a turn to stop.
+type StopRequested struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who.
+	Actor         *Actor `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopRequested) Reset() {
+	*x = StopRequested{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopRequested) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopRequested) ProtoMessage() {}
+
+func (x *StopRequested) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopRequested.ProtoReflect.Descriptor instead.
+func (*StopRequested) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *StopRequested) GetActor() *Actor {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
 // A sink took a turn's outcome.
 type Delivered struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1067,7 +1334,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1346,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1359,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Delivered) GetReceipt() string {
@@ -1111,7 +1378,7 @@ type JobDone struct {
 
 func (x *JobDone) Reset() {
 	*x = JobDone{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1390,7 @@ func (x *JobDone) String() string {
 func (*JobDone) ProtoMessage() {}
 
 func (x *JobDone) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1403,7 @@ func (x *JobDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobDone.ProtoReflect.Descriptor instead.
 func (*JobDone) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 // Work did not finish and will be tried again. A run of attempts with the same
@@ -1151,7 +1418,7 @@ type Postponed struct {
 
 func (x *Postponed) Reset() {
 	*x = Postponed{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1430,7 @@ func (x *Postponed) String() string {
 func (*Postponed) ProtoMessage() {}
 
 func (x *Postponed) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1443,7 @@ func (x *Postponed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Postponed.ProtoReflect.Descriptor instead.
 func (*Postponed) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Postponed) GetReason() string {
@@ -1198,7 +1465,7 @@ type DeadLettered struct {
 
 func (x *DeadLettered) Reset() {
 	*x = DeadLettered{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1210,7 +1477,7 @@ func (x *DeadLettered) String() string {
 func (*DeadLettered) ProtoMessage() {}
 
 func (x *DeadLettered) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1223,7 +1490,7 @@ func (x *DeadLettered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLettered.ProtoReflect.Descriptor instead.
 func (*DeadLettered) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeadLettered) GetReason() string {
@@ -1242,7 +1509,7 @@ type Redriven struct {
 
 func (x *Redriven) Reset() {
 	*x = Redriven{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1521,7 @@ func (x *Redriven) String() string {
 func (*Redriven) ProtoMessage() {}
 
 func (x *Redriven) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,21 +1534,22 @@ func (x *Redriven) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redriven.ProtoReflect.Descriptor instead.
 func (*Redriven) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 var File_incidentmesh_session_v1_event_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"#incidentmesh/session/v1/event.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a&incidentmesh/session/v1/incident.proto\"\xf6\b\n" +
+	"#incidentmesh/session/v1/event.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a&incidentmesh/session/v1/incident.proto\"\xe0\t\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x17\n" +
 	"\awork_id\x18\x03 \x01(\tR\x06workId\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x18\n" +
 	"\aattempt\x18\x05 \x01(\x05R\aattempt\x12;\n" +
-	"\x05trace\x18\x06 \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\x12<\n" +
+	"\x05trace\x18\x06 \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\x12\x17\n" +
+	"\atask_id\x18\a \x01(\tR\x06taskId\x12<\n" +
 	"\amessage\x18\n" +
 	" \x01(\v2 .incidentmesh.session.v1.MessageH\x00R\amessage\x12I\n" +
 	"\fturn_started\x18\v \x01(\v2$.incidentmesh.session.v1.TurnStartedH\x00R\vturnStarted\x12R\n" +
@@ -1298,13 +1566,14 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\bjob_done\x18\x13 \x01(\v2 .incidentmesh.session.v1.JobDoneH\x00R\ajobDone\x12B\n" +
 	"\tpostponed\x18\x14 \x01(\v2\".incidentmesh.session.v1.PostponedH\x00R\tpostponed\x12L\n" +
 	"\rdead_lettered\x18\x15 \x01(\v2%.incidentmesh.session.v1.DeadLetteredH\x00R\fdeadLettered\x12?\n" +
-	"\bredriven\x18\x16 \x01(\v2!.incidentmesh.session.v1.RedrivenH\x00R\bredrivenB\x06\n" +
+	"\bredriven\x18\x16 \x01(\v2!.incidentmesh.session.v1.RedrivenH\x00R\bredriven\x12O\n" +
+	"\x0estop_requested\x18\x17 \x01(\v2&.incidentmesh.session.v1.StopRequestedH\x00R\rstopRequestedB\x06\n" +
 	"\x04kind\"e\n" +
 	"\fTraceContext\x12*\n" +
 	"\vtraceparent\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x01R\vtraceparent\x12)\n" +
 	"\n" +
 	"tracestate\x18\x02 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\n" +
-	"tracestate\"\xb7\x03\n" +
+	"tracestate\"\xc7\x04\n" +
 	"\aMessage\x12\"\n" +
 	"\x06source\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01(\x80\x01R\x06source\x12\x1a\n" +
@@ -1321,7 +1590,20 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\xbaH\a\x82\x01\x04\x10\x01 \x00R\x06action\x12\x16\n" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12\x18\n" +
-	"\apayload\x18\v \x01(\tR\apayload\"C\n" +
+	"\apayload\x18\v \x01(\tR\apayload\x12\x16\n" +
+	"\x06caller\x18\f \x01(\tR\x06caller\x12%\n" +
+	"\tcaller_id\x18\r \x01(\tB\b\xbaH\x05r\x03(\x80\bR\bcallerId\x12O\n" +
+	"\vattachments\x18\x0e \x03(\v2#.incidentmesh.session.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x10@R\vattachments\"\xa4\x01\n" +
+	"\n" +
+	"Attachment\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"media_type\x18\x02 \x01(\tR\tmediaType\x12\x14\n" +
+	"\x04json\x18\x03 \x01(\tH\x00R\x04json\x12\x14\n" +
+	"\x04text\x18\x04 \x01(\tH\x00R\x04text\x12\x18\n" +
+	"\x06binary\x18\x05 \x01(\fH\x00R\x06binary\x12\x12\n" +
+	"\x03url\x18\x06 \x01(\tH\x00R\x03urlB\t\n" +
+	"\acontent\"C\n" +
 	"\vTurnStarted\x124\n" +
 	"\x05actor\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\"B\n" +
 	"\x0eDetailsFetched\x12\x16\n" +
@@ -1339,12 +1621,17 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"ToolResult\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\bR\x06failed\"\x8c\x01\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\"\xa4\x02\n" +
 	"\tTurnEnded\x12F\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2 .incidentmesh.session.v1.OutcomeB\n" +
 	"\xbaH\a\x82\x01\x04\x10\x01 \x00R\aoutcome\x12\x1f\n" +
 	"\x05reply\x18\x02 \x01(\tB\t\xbaH\x06r\x04(\x80\x80@R\x05reply\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"%\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12O\n" +
+	"\vattachments\x18\x04 \x03(\v2#.incidentmesh.session.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x10@R\vattachments\x12\x16\n" +
+	"\x06direct\x18\x05 \x01(\bR\x06direct\x12-\n" +
+	"\fcontinuation\x18\x06 \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80\x04R\fcontinuation\"E\n" +
+	"\rStopRequested\x124\n" +
+	"\x05actor\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\"%\n" +
 	"\tDelivered\x12\x18\n" +
 	"\areceipt\x18\x01 \x01(\tR\areceipt\"\t\n" +
 	"\aJobDone\"#\n" +
@@ -1384,54 +1671,60 @@ func file_incidentmesh_session_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_incidentmesh_session_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_incidentmesh_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_incidentmesh_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_incidentmesh_session_v1_event_proto_goTypes = []any{
 	(Action)(0),                   // 0: incidentmesh.session.v1.Action
 	(Outcome)(0),                  // 1: incidentmesh.session.v1.Outcome
 	(*Event)(nil),                 // 2: incidentmesh.session.v1.Event
 	(*TraceContext)(nil),          // 3: incidentmesh.session.v1.TraceContext
 	(*Message)(nil),               // 4: incidentmesh.session.v1.Message
-	(*TurnStarted)(nil),           // 5: incidentmesh.session.v1.TurnStarted
-	(*DetailsFetched)(nil),        // 6: incidentmesh.session.v1.DetailsFetched
-	(*TextDelta)(nil),             // 7: incidentmesh.session.v1.TextDelta
-	(*AgentMessage)(nil),          // 8: incidentmesh.session.v1.AgentMessage
-	(*ToolCall)(nil),              // 9: incidentmesh.session.v1.ToolCall
-	(*ToolResult)(nil),            // 10: incidentmesh.session.v1.ToolResult
-	(*TurnEnded)(nil),             // 11: incidentmesh.session.v1.TurnEnded
-	(*Delivered)(nil),             // 12: incidentmesh.session.v1.Delivered
-	(*JobDone)(nil),               // 13: incidentmesh.session.v1.JobDone
-	(*Postponed)(nil),             // 14: incidentmesh.session.v1.Postponed
-	(*DeadLettered)(nil),          // 15: incidentmesh.session.v1.DeadLettered
-	(*Redriven)(nil),              // 16: incidentmesh.session.v1.Redriven
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*Actor)(nil),                 // 18: incidentmesh.session.v1.Actor
+	(*Attachment)(nil),            // 5: incidentmesh.session.v1.Attachment
+	(*TurnStarted)(nil),           // 6: incidentmesh.session.v1.TurnStarted
+	(*DetailsFetched)(nil),        // 7: incidentmesh.session.v1.DetailsFetched
+	(*TextDelta)(nil),             // 8: incidentmesh.session.v1.TextDelta
+	(*AgentMessage)(nil),          // 9: incidentmesh.session.v1.AgentMessage
+	(*ToolCall)(nil),              // 10: incidentmesh.session.v1.ToolCall
+	(*ToolResult)(nil),            // 11: incidentmesh.session.v1.ToolResult
+	(*TurnEnded)(nil),             // 12: incidentmesh.session.v1.TurnEnded
+	(*StopRequested)(nil),         // 13: incidentmesh.session.v1.StopRequested
+	(*Delivered)(nil),             // 14: incidentmesh.session.v1.Delivered
+	(*JobDone)(nil),               // 15: incidentmesh.session.v1.JobDone
+	(*Postponed)(nil),             // 16: incidentmesh.session.v1.Postponed
+	(*DeadLettered)(nil),          // 17: incidentmesh.session.v1.DeadLettered
+	(*Redriven)(nil),              // 18: incidentmesh.session.v1.Redriven
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*Actor)(nil),                 // 20: incidentmesh.session.v1.Actor
 }
 var file_incidentmesh_session_v1_event_proto_depIdxs = []int32{
-	17, // 0: incidentmesh.session.v1.Event.time:type_name -> google.protobuf.Timestamp
+	19, // 0: incidentmesh.session.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: incidentmesh.session.v1.Event.trace:type_name -> incidentmesh.session.v1.TraceContext
 	4,  // 2: incidentmesh.session.v1.Event.message:type_name -> incidentmesh.session.v1.Message
-	5,  // 3: incidentmesh.session.v1.Event.turn_started:type_name -> incidentmesh.session.v1.TurnStarted
-	6,  // 4: incidentmesh.session.v1.Event.details_fetched:type_name -> incidentmesh.session.v1.DetailsFetched
-	7,  // 5: incidentmesh.session.v1.Event.text_delta:type_name -> incidentmesh.session.v1.TextDelta
-	8,  // 6: incidentmesh.session.v1.Event.agent_message:type_name -> incidentmesh.session.v1.AgentMessage
-	9,  // 7: incidentmesh.session.v1.Event.tool_call:type_name -> incidentmesh.session.v1.ToolCall
-	10, // 8: incidentmesh.session.v1.Event.tool_result:type_name -> incidentmesh.session.v1.ToolResult
-	11, // 9: incidentmesh.session.v1.Event.turn_ended:type_name -> incidentmesh.session.v1.TurnEnded
-	12, // 10: incidentmesh.session.v1.Event.delivered:type_name -> incidentmesh.session.v1.Delivered
-	13, // 11: incidentmesh.session.v1.Event.job_done:type_name -> incidentmesh.session.v1.JobDone
-	14, // 12: incidentmesh.session.v1.Event.postponed:type_name -> incidentmesh.session.v1.Postponed
-	15, // 13: incidentmesh.session.v1.Event.dead_lettered:type_name -> incidentmesh.session.v1.DeadLettered
-	16, // 14: incidentmesh.session.v1.Event.redriven:type_name -> incidentmesh.session.v1.Redriven
-	18, // 15: incidentmesh.session.v1.Message.actor:type_name -> incidentmesh.session.v1.Actor
-	17, // 16: incidentmesh.session.v1.Message.occurred_at:type_name -> google.protobuf.Timestamp
-	0,  // 17: incidentmesh.session.v1.Message.action:type_name -> incidentmesh.session.v1.Action
-	18, // 18: incidentmesh.session.v1.TurnStarted.actor:type_name -> incidentmesh.session.v1.Actor
-	1,  // 19: incidentmesh.session.v1.TurnEnded.outcome:type_name -> incidentmesh.session.v1.Outcome
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	6,  // 3: incidentmesh.session.v1.Event.turn_started:type_name -> incidentmesh.session.v1.TurnStarted
+	7,  // 4: incidentmesh.session.v1.Event.details_fetched:type_name -> incidentmesh.session.v1.DetailsFetched
+	8,  // 5: incidentmesh.session.v1.Event.text_delta:type_name -> incidentmesh.session.v1.TextDelta
+	9,  // 6: incidentmesh.session.v1.Event.agent_message:type_name -> incidentmesh.session.v1.AgentMessage
+	10, // 7: incidentmesh.session.v1.Event.tool_call:type_name -> incidentmesh.session.v1.ToolCall
+	11, // 8: incidentmesh.session.v1.Event.tool_result:type_name -> incidentmesh.session.v1.ToolResult
+	12, // 9: incidentmesh.session.v1.Event.turn_ended:type_name -> incidentmesh.session.v1.TurnEnded
+	14, // 10: incidentmesh.session.v1.Event.delivered:type_name -> incidentmesh.session.v1.Delivered
+	15, // 11: incidentmesh.session.v1.Event.job_done:type_name -> incidentmesh.session.v1.JobDone
+	16, // 12: incidentmesh.session.v1.Event.postponed:type_name -> incidentmesh.session.v1.Postponed
+	17, // 13: incidentmesh.session.v1.Event.dead_lettered:type_name -> incidentmesh.session.v1.DeadLettered
+	18, // 14: incidentmesh.session.v1.Event.redriven:type_name -> incidentmesh.session.v1.Redriven
+	13, // 15: incidentmesh.session.v1.Event.stop_requested:type_name -> incidentmesh.session.v1.StopRequested
+	20, // 16: incidentmesh.session.v1.Message.actor:type_name -> incidentmesh.session.v1.Actor
+	19, // 17: incidentmesh.session.v1.Message.occurred_at:type_name -> google.protobuf.Timestamp
+	0,  // 18: incidentmesh.session.v1.Message.action:type_name -> incidentmesh.session.v1.Action
+	5,  // 19: incidentmesh.session.v1.Message.attachments:type_name -> incidentmesh.session.v1.Attachment
+	20, // 20: incidentmesh.session.v1.TurnStarted.actor:type_name -> incidentmesh.session.v1.Actor
+	1,  // 21: incidentmesh.session.v1.TurnEnded.outcome:type_name -> incidentmesh.session.v1.Outcome
+	5,  // 22: incidentmesh.session.v1.TurnEnded.attachments:type_name -> incidentmesh.session.v1.Attachment
+	20, // 23: incidentmesh.session.v1.StopRequested.actor:type_name -> incidentmesh.session.v1.Actor
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_event_proto_init() }
@@ -1454,6 +1747,13 @@ func file_incidentmesh_session_v1_event_proto_init() {
 		(*Event_Postponed)(nil),
 		(*Event_DeadLettered)(nil),
 		(*Event_Redriven)(nil),
+		(*Event_StopRequested)(nil),
+	}
+	file_incidentmesh_session_v1_event_proto_msgTypes[3].OneofWrappers = []any{
+		(*Attachment_Json)(nil),
+		(*Attachment_Text)(nil),
+		(*Attachment_Binary)(nil),
+		(*Attachment_Url)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1461,7 +1761,7 @@ func file_incidentmesh_session_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_event_proto_rawDesc), len(file_incidentmesh_session_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -57,7 +57,9 @@ type Incident struct {
 	MergedInto string `protobuf:"bytes,14,opt,name=merged_into,json=mergedInto,proto3" json:"merged_into,omitempty"`
 	// True if the incident was only mentioned, so that at most its id, title and
 	// URL are known.
-	Partial       bool `protobuf:"varint,15,opt,name=partial,proto3" json:"partial,omitempty"`
+	Partial bool `protobuf:"varint,15,opt,name=partial,proto3" json:"partial,omitempty"`
+	// The organisation that it belongs to, where the source's API needs one.
+	Account       string `protobuf:"bytes,16,opt,name=account,proto3" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *Incident) GetPartial() bool {
 		return x.Partial
 	}
 	return false
+}
+
+func (x *Incident) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
 }
 
 // Something that has an id and a name in the source.
@@ -494,7 +503,7 @@ var File_incidentmesh_session_v1_incident_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_session_v1_incident_proto_rawDesc = "" +
 	"\n" +
-	"&incidentmesh/session/v1/incident.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\x04\n" +
+	"&incidentmesh/session/v1/incident.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\x04\n" +
 	"\bIncident\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -513,7 +522,8 @@ const file_incidentmesh_session_v1_incident_proto_rawDesc = "" +
 	"\talert_key\x18\r \x01(\tR\balertKey\x12\x1f\n" +
 	"\vmerged_into\x18\x0e \x01(\tR\n" +
 	"mergedInto\x12\x18\n" +
-	"\apartial\x18\x0f \x01(\bR\apartial\"/\n" +
+	"\apartial\x18\x0f \x01(\bR\apartial\x12\x18\n" +
+	"\aaccount\x18\x10 \x01(\tR\aaccount\"/\n" +
 	"\tReference\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"?\n" +

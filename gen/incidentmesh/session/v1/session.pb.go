@@ -103,7 +103,9 @@ type Session struct {
 	// The last turn that ended. Unset if none has. Left out of lists.
 	LastTurn *TurnEnded `protobuf:"bytes,10,opt,name=last_turn,json=lastTurn,proto3" json:"last_turn,omitempty"`
 	// How many of its jobs and deliveries are dead letters.
-	DeadLetters   int32 `protobuf:"varint,11,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	DeadLetters int32 `protobuf:"varint,11,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// The sequence of a turn's end whose question has no answer yet. Zero if none.
+	OpenQuestion  int64 `protobuf:"varint,12,opt,name=open_question,json=openQuestion,proto3" json:"open_question,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -215,11 +217,18 @@ func (x *Session) GetDeadLetters() int32 {
 	return 0
 }
 
+func (x *Session) GetOpenQuestion() int64 {
+	if x != nil {
+		return x.OpenQuestion
+	}
+	return 0
+}
+
 var File_incidentmesh_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\x80\x04\n" +
+	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\xa5\x04\n" +
 	"\aSession\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x129\n" +
@@ -235,7 +244,8 @@ const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\x05turns\x18\t \x01(\x05R\x05turns\x12?\n" +
 	"\tlast_turn\x18\n" +
 	" \x01(\v2\".incidentmesh.session.v1.TurnEndedR\blastTurn\x12!\n" +
-	"\fdead_letters\x18\v \x01(\x05R\vdeadLetters*k\n" +
+	"\fdead_letters\x18\v \x01(\x05R\vdeadLetters\x12#\n" +
+	"\ropen_question\x18\f \x01(\x03R\fopenQuestion*k\n" +
 	"\tTurnState\x12\x1a\n" +
 	"\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fTURN_STATE_IDLE\x10\x01\x12\x15\n" +

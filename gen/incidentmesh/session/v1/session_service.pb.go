@@ -101,7 +101,14 @@ type Admission struct {
 	// minutes of waiting, so that nothing waits for ever.
 	Priority int32 `protobuf:"varint,7,opt,name=priority,proto3" json:"priority,omitempty"`
 	// The trace that the work continues. Unset means the trace of this call.
-	Trace         *TraceContext `protobuf:"bytes,8,opt,name=trace,proto3" json:"trace,omitempty"`
+	Trace *TraceContext `protobuf:"bytes,8,opt,name=trace,proto3" json:"trace,omitempty"`
+	// The task that the turn belongs to. Unset for none. Ignored unless the action
+	// is ACTION_TURN.
+	Task *TaskRef `protobuf:"bytes,9,opt,name=task,proto3" json:"task,omitempty"`
+	// True for a person's words. If the agent has asked a question, they are the
+	// answer and resume the turn that asked, even with ACTION_RECORD. Without
+	// `own_turn` they answer only a question that went out on the same route.
+	MayAnswer     bool `protobuf:"varint,10,opt,name=may_answer,json=mayAnswer,proto3" json:"may_answer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +199,84 @@ func (x *Admission) GetTrace() *TraceContext {
 	return nil
 }
 
+func (x *Admission) GetTask() *TaskRef {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *Admission) GetMayAnswer() bool {
+	if x != nil {
+		return x.MayAnswer
+	}
+	return false
+}
+
+// A task that a message opens or continues.
+type TaskRef struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task to continue. Empty opens a new one.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Whose a new task is.
+	Caller string `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
+	// What that caller calls the session.
+	Conversation  string `protobuf:"bytes,3,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskRef) Reset() {
+	*x = TaskRef{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskRef) ProtoMessage() {}
+
+func (x *TaskRef) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
+func (*TaskRef) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *TaskRef) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *TaskRef) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *TaskRef) GetConversation() string {
+	if x != nil {
+		return x.Conversation
+	}
+	return ""
+}
+
 // Where a turn's outcome goes.
 type Route struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -203,7 +288,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -215,7 +300,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -228,7 +313,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{2}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Route) GetQueues() []string {
@@ -249,7 +334,7 @@ type AdmitResponse struct {
 
 func (x *AdmitResponse) Reset() {
 	*x = AdmitResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -261,7 +346,7 @@ func (x *AdmitResponse) String() string {
 func (*AdmitResponse) ProtoMessage() {}
 
 func (x *AdmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -274,7 +359,7 @@ func (x *AdmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitResponse.ProtoReflect.Descriptor instead.
 func (*AdmitResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{3}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AdmitResponse) GetResults() []*Admitted {
@@ -294,14 +379,20 @@ type Admitted struct {
 	// The turn or job that it started or joined. Empty if none.
 	WorkId string `protobuf:"bytes,3,opt,name=work_id,json=workId,proto3" json:"work_id,omitempty"`
 	// True if it had been stored before.
-	Duplicate     bool `protobuf:"varint,4,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
+	Duplicate bool `protobuf:"varint,4,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
+	// The task of its turn. Empty if none.
+	TaskId string `protobuf:"bytes,5,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// True if it started a turn by answering the agent's question.
+	Answer bool `protobuf:"varint,6,opt,name=answer,proto3" json:"answer,omitempty"`
+	// Why it was not stored. Empty if it was.
+	Refusal       string `protobuf:"bytes,7,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Admitted) Reset() {
 	*x = Admitted{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -313,7 +404,7 @@ func (x *Admitted) String() string {
 func (*Admitted) ProtoMessage() {}
 
 func (x *Admitted) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -326,7 +417,7 @@ func (x *Admitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admitted.ProtoReflect.Descriptor instead.
 func (*Admitted) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{4}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Admitted) GetKey() string {
@@ -357,6 +448,147 @@ func (x *Admitted) GetDuplicate() bool {
 	return false
 }
 
+func (x *Admitted) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *Admitted) GetAnswer() bool {
+	if x != nil {
+		return x.Answer
+	}
+	return false
+}
+
+func (x *Admitted) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+// Chooses the turns to stop.
+type StopRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent. Empty means the default agent.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The session's key.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// Only this turn, or the turns of this task, which is canceled even while it
+	// waits for an answer. Empty means every turn that is running or queued.
+	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Who asks. Over REST it is the caller, whatever is sent.
+	Actor         *Actor `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopRequest) Reset() {
+	*x = StopRequest{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopRequest) ProtoMessage() {}
+
+func (x *StopRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
+func (*StopRequest) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *StopRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *StopRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *StopRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *StopRequest) GetActor() *Actor {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
+// What was stopped.
+type StopResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The turns that have ended or are about to. Empty if there were none.
+	WorkIds       []string `protobuf:"bytes,1,rep,name=work_ids,json=workIds,proto3" json:"work_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopResponse) Reset() {
+	*x = StopResponse{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopResponse) ProtoMessage() {}
+
+func (x *StopResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
+func (*StopResponse) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *StopResponse) GetWorkIds() []string {
+	if x != nil {
+		return x.WorkIds
+	}
+	return nil
+}
+
 // Names a session.
 type GetSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -370,7 +602,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +614,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +627,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{5}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetSessionRequest) GetAgent() string {
@@ -423,7 +655,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +667,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +680,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetSessionResponse) GetSession() *Session {
@@ -467,6 +699,8 @@ type ListSessionsRequest struct {
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The token of the previous page. Empty for the first.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Narrows "all agents" to these. Empty does not.
+	Among []string `protobuf:"bytes,6,rep,name=among,proto3" json:"among,omitempty"`
 	// Narrows the list. Unset means all sessions.
 	//
 	// Types that are valid to be assigned to Filter:
@@ -480,7 +714,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +726,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +739,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListSessionsRequest) GetAgent() string {
@@ -527,6 +761,13 @@ func (x *ListSessionsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListSessionsRequest) GetAmong() []string {
+	if x != nil {
+		return x.Among
+	}
+	return nil
 }
 
 func (x *ListSessionsRequest) GetFilter() isListSessionsRequest_Filter {
@@ -585,7 +826,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +838,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +851,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -642,7 +883,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +895,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +908,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListEventsRequest) GetAgent() string {
@@ -704,7 +945,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +957,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +970,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -761,7 +1002,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +1014,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +1027,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WatchRequest) GetAgent() string {
@@ -821,7 +1062,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +1074,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -846,7 +1087,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WatchResponse) GetEvent() *Event {
@@ -860,14 +1101,16 @@ func (x *WatchResponse) GetEvent() *Event {
 type ListIgnoredEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The agent. Empty means all agents.
-	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Narrows "all agents" to these. Empty does not.
+	Among         []string `protobuf:"bytes,2,rep,name=among,proto3" json:"among,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListIgnoredEventsRequest) Reset() {
 	*x = ListIgnoredEventsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +1122,7 @@ func (x *ListIgnoredEventsRequest) String() string {
 func (*ListIgnoredEventsRequest) ProtoMessage() {}
 
 func (x *ListIgnoredEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +1135,7 @@ func (x *ListIgnoredEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIgnoredEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListIgnoredEventsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListIgnoredEventsRequest) GetAgent() string {
@@ -900,6 +1143,13 @@ func (x *ListIgnoredEventsRequest) GetAgent() string {
 		return x.Agent
 	}
 	return ""
+}
+
+func (x *ListIgnoredEventsRequest) GetAmong() []string {
+	if x != nil {
+		return x.Among
+	}
+	return nil
 }
 
 // Messages that belonged to no session.
@@ -913,7 +1163,7 @@ type ListIgnoredEventsResponse struct {
 
 func (x *ListIgnoredEventsResponse) Reset() {
 	*x = ListIgnoredEventsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1175,7 @@ func (x *ListIgnoredEventsResponse) String() string {
 func (*ListIgnoredEventsResponse) ProtoMessage() {}
 
 func (x *ListIgnoredEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1188,7 @@ func (x *ListIgnoredEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIgnoredEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListIgnoredEventsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListIgnoredEventsResponse) GetIgnored() []*IgnoredEvent {
@@ -961,7 +1211,7 @@ type IgnoredEvent struct {
 
 func (x *IgnoredEvent) Reset() {
 	*x = IgnoredEvent{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1223,7 @@ func (x *IgnoredEvent) String() string {
 func (*IgnoredEvent) ProtoMessage() {}
 
 func (x *IgnoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1236,7 @@ func (x *IgnoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IgnoredEvent.ProtoReflect.Descriptor instead.
 func (*IgnoredEvent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *IgnoredEvent) GetAgent() string {
@@ -1007,14 +1257,16 @@ func (x *IgnoredEvent) GetEvent() *Event {
 type ListDeadLettersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The agent. Empty means all agents.
-	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Narrows "all agents" to these. Empty does not.
+	Among         []string `protobuf:"bytes,2,rep,name=among,proto3" json:"among,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListDeadLettersRequest) Reset() {
 	*x = ListDeadLettersRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1278,7 @@ func (x *ListDeadLettersRequest) String() string {
 func (*ListDeadLettersRequest) ProtoMessage() {}
 
 func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1291,7 @@ func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersRequest.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListDeadLettersRequest) GetAgent() string {
@@ -1047,6 +1299,13 @@ func (x *ListDeadLettersRequest) GetAgent() string {
 		return x.Agent
 	}
 	return ""
+}
+
+func (x *ListDeadLettersRequest) GetAmong() []string {
+	if x != nil {
+		return x.Among
+	}
+	return nil
 }
 
 // Work that was given up.
@@ -1060,7 +1319,7 @@ type ListDeadLettersResponse struct {
 
 func (x *ListDeadLettersResponse) Reset() {
 	*x = ListDeadLettersResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1331,7 @@ func (x *ListDeadLettersResponse) String() string {
 func (*ListDeadLettersResponse) ProtoMessage() {}
 
 func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1344,7 @@ func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersResponse.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListDeadLettersResponse) GetDeadLetters() []*DeadLetter {
@@ -1116,7 +1375,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1387,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1400,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeadLetter) GetWorkId() string {
@@ -1192,14 +1451,16 @@ type RedriveRequest struct {
 	// The agent. Empty means whichever has the dead letter.
 	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The work's id.
-	WorkId        string `protobuf:"bytes,2,opt,name=work_id,json=workId,proto3" json:"work_id,omitempty"`
+	WorkId string `protobuf:"bytes,2,opt,name=work_id,json=workId,proto3" json:"work_id,omitempty"`
+	// Narrows "all agents" to these. Empty does not.
+	Among         []string `protobuf:"bytes,3,rep,name=among,proto3" json:"among,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RedriveRequest) Reset() {
 	*x = RedriveRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1472,7 @@ func (x *RedriveRequest) String() string {
 func (*RedriveRequest) ProtoMessage() {}
 
 func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1485,7 @@ func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveRequest.ProtoReflect.Descriptor instead.
 func (*RedriveRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RedriveRequest) GetAgent() string {
@@ -1241,6 +1502,13 @@ func (x *RedriveRequest) GetWorkId() string {
 	return ""
 }
 
+func (x *RedriveRequest) GetAmong() []string {
+	if x != nil {
+		return x.Among
+	}
+	return nil
+}
+
 // The work is queued.
 type RedriveResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1250,7 +1518,7 @@ type RedriveResponse struct {
 
 func (x *RedriveResponse) Reset() {
 	*x = RedriveResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1530,7 @@ func (x *RedriveResponse) String() string {
 func (*RedriveResponse) ProtoMessage() {}
 
 func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1543,7 @@ func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveResponse.ProtoReflect.Descriptor instead.
 func (*RedriveResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{20}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{23}
 }
 
 var File_incidentmesh_session_v1_session_service_proto protoreflect.FileDescriptor
@@ -1287,7 +1555,7 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12O\n" +
 	"\n" +
 	"admissions\x18\x02 \x03(\v2\".incidentmesh.session.v1.AdmissionB\v\xbaH\b\x92\x01\x05\b\x01\x10\x80\x02R\n" +
-	"admissions\"\xa9\x03\n" +
+	"admissions\"\xfe\x03\n" +
 	"\tAdmission\x121\n" +
 	"\x03key\x18\x01 \x01(\tB\x1f\xbaH\x1cr\x1a2\x18^[A-Za-z0-9._:-]{0,256}$R\x03key\x12B\n" +
 	"\amessage\x18\x02 \x01(\v2 .incidentmesh.session.v1.MessageB\x06\xbaH\x03\xc8\x01\x01R\amessage\x12?\n" +
@@ -1296,27 +1564,46 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05route\x18\x05 \x01(\v2\x1e.incidentmesh.session.v1.RouteR\x05route\x12\x19\n" +
 	"\bown_turn\x18\x06 \x01(\bR\aownTurn\x12%\n" +
 	"\bpriority\x18\a \x01(\x05B\t\xbaH\x06\x1a\x04\x18\x05(\x00R\bpriority\x12;\n" +
-	"\x05trace\x18\b \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\"O\n" +
+	"\x05trace\x18\b \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\x124\n" +
+	"\x04task\x18\t \x01(\v2 .incidentmesh.session.v1.TaskRefR\x04task\x12\x1d\n" +
+	"\n" +
+	"may_answer\x18\n" +
+	" \x01(\bR\tmayAnswer\"z\n" +
+	"\aTaskRef\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
+	"\x06caller\x18\x02 \x01(\tB\x19\xbaH\x16r\x142\x12^[a-z0-9_-]{1,64}$R\x06caller\x12,\n" +
+	"\fconversation\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\fconversation\"O\n" +
 	"\x05Route\x12F\n" +
 	"\x06queues\x18\x01 \x03(\tB.\xbaH+\x92\x01(\x10@\x18\x01\"\"r 2\x17^[A-Za-z0-9._-]{1,128}$Z\x05turnsR\x06queues\"L\n" +
 	"\rAdmitResponse\x12;\n" +
-	"\aresults\x18\x01 \x03(\v2!.incidentmesh.session.v1.AdmittedR\aresults\"o\n" +
+	"\aresults\x18\x01 \x03(\v2!.incidentmesh.session.v1.AdmittedR\aresults\"\xba\x01\n" +
 	"\bAdmitted\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\x12\x17\n" +
 	"\awork_id\x18\x03 \x01(\tR\x06workId\x12\x1c\n" +
-	"\tduplicate\x18\x04 \x01(\bR\tduplicate\"D\n" +
+	"\tduplicate\x18\x04 \x01(\bR\tduplicate\x12\x17\n" +
+	"\atask_id\x18\x05 \x01(\tR\x06taskId\x12\x16\n" +
+	"\x06answer\x18\x06 \x01(\bR\x06answer\x12\x18\n" +
+	"\arefusal\x18\a \x01(\tR\arefusal\"\x84\x01\n" +
+	"\vStopRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x19\n" +
+	"\x03key\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03key\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x124\n" +
+	"\x05actor\x18\x04 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\")\n" +
+	"\fStopResponse\x12\x19\n" +
+	"\bwork_ids\x18\x01 \x03(\tR\aworkIds\"D\n" +
 	"\x11GetSessionRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x19\n" +
 	"\x03key\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03key\"P\n" +
 	"\x12GetSessionResponse\x12:\n" +
-	"\asession\x18\x01 \x01(\v2 .incidentmesh.session.v1.SessionR\asession\"\xc6\x01\n" +
+	"\asession\x18\x01 \x01(\v2 .incidentmesh.session.v1.SessionR\asession\"\xdc\x01\n" +
 	"\x13ListSessionsRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\xf4\x03(\x00R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\x12(\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x14\n" +
+	"\x05among\x18\x06 \x03(\tR\x05among\x12(\n" +
 	"\x0fopen_on_service\x18\x04 \x01(\tH\x00R\ropenOnService\x12\x1d\n" +
 	"\talert_key\x18\x05 \x01(\tH\x00R\balertKeyB\b\n" +
 	"\x06filter\"|\n" +
@@ -1335,16 +1622,18 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03key\x12\x1d\n" +
 	"\x05after\x18\x03 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x05after\"E\n" +
 	"\rWatchResponse\x124\n" +
-	"\x05event\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\"0\n" +
+	"\x05event\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\"F\n" +
 	"\x18ListIgnoredEventsRequest\x12\x14\n" +
-	"\x05agent\x18\x01 \x01(\tR\x05agent\"\\\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
+	"\x05among\x18\x02 \x03(\tR\x05among\"\\\n" +
 	"\x19ListIgnoredEventsResponse\x12?\n" +
 	"\aignored\x18\x01 \x03(\v2%.incidentmesh.session.v1.IgnoredEventR\aignored\"Z\n" +
 	"\fIgnoredEvent\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x124\n" +
-	"\x05event\x18\x02 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\".\n" +
+	"\x05event\x18\x02 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\"D\n" +
 	"\x16ListDeadLettersRequest\x12\x14\n" +
-	"\x05agent\x18\x01 \x01(\tR\x05agent\"a\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
+	"\x05among\x18\x02 \x03(\tR\x05among\"a\n" +
 	"\x17ListDeadLettersResponse\x12F\n" +
 	"\fdead_letters\x18\x01 \x03(\v2#.incidentmesh.session.v1.DeadLetterR\vdeadLetters\"\xab\x01\n" +
 	"\n" +
@@ -1354,13 +1643,15 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12.\n" +
 	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
-	"\x05agent\x18\x06 \x01(\tR\x05agent\"H\n" +
+	"\x05agent\x18\x06 \x01(\tR\x05agent\"^\n" +
 	"\x0eRedriveRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12 \n" +
-	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\"\x11\n" +
-	"\x0fRedriveResponse2\xc6\b\n" +
+	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\x12\x14\n" +
+	"\x05among\x18\x03 \x03(\tR\x05among\"\x11\n" +
+	"\x0fRedriveResponse2\xbf\t\n" +
 	"\x0eSessionService\x12[\n" +
-	"\x05Admit\x12%.incidentmesh.session.v1.AdmitRequest\x1a&.incidentmesh.session.v1.AdmitResponse\"\x03\x90\x02\x02\x12\x84\x01\n" +
+	"\x05Admit\x12%.incidentmesh.session.v1.AdmitRequest\x1a&.incidentmesh.session.v1.AdmitResponse\"\x03\x90\x02\x02\x12w\n" +
+	"\x04Stop\x12$.incidentmesh.session.v1.StopRequest\x1a%.incidentmesh.session.v1.StopResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*\"\x17/v1/sessions/{key}/stop\x12\x84\x01\n" +
 	"\n" +
 	"GetSession\x12*.incidentmesh.session.v1.GetSessionRequest\x1a+.incidentmesh.session.v1.GetSessionResponse\"\x1d\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/sessions/{key}\x90\x02\x01\x12\x84\x01\n" +
 	"\fListSessions\x12,.incidentmesh.session.v1.ListSessionsRequest\x1a-.incidentmesh.session.v1.ListSessionsResponse\"\x17\x82\xd3\xe4\x93\x02\x0e\x12\f/v1/sessions\x90\x02\x01\x12\x8b\x01\n" +
@@ -1384,72 +1675,80 @@ func file_incidentmesh_session_v1_session_service_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_session_v1_session_service_proto_rawDescData
 }
 
-var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_incidentmesh_session_v1_session_service_proto_goTypes = []any{
 	(*AdmitRequest)(nil),              // 0: incidentmesh.session.v1.AdmitRequest
 	(*Admission)(nil),                 // 1: incidentmesh.session.v1.Admission
-	(*Route)(nil),                     // 2: incidentmesh.session.v1.Route
-	(*AdmitResponse)(nil),             // 3: incidentmesh.session.v1.AdmitResponse
-	(*Admitted)(nil),                  // 4: incidentmesh.session.v1.Admitted
-	(*GetSessionRequest)(nil),         // 5: incidentmesh.session.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),        // 6: incidentmesh.session.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),       // 7: incidentmesh.session.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),      // 8: incidentmesh.session.v1.ListSessionsResponse
-	(*ListEventsRequest)(nil),         // 9: incidentmesh.session.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),        // 10: incidentmesh.session.v1.ListEventsResponse
-	(*WatchRequest)(nil),              // 11: incidentmesh.session.v1.WatchRequest
-	(*WatchResponse)(nil),             // 12: incidentmesh.session.v1.WatchResponse
-	(*ListIgnoredEventsRequest)(nil),  // 13: incidentmesh.session.v1.ListIgnoredEventsRequest
-	(*ListIgnoredEventsResponse)(nil), // 14: incidentmesh.session.v1.ListIgnoredEventsResponse
-	(*IgnoredEvent)(nil),              // 15: incidentmesh.session.v1.IgnoredEvent
-	(*ListDeadLettersRequest)(nil),    // 16: incidentmesh.session.v1.ListDeadLettersRequest
-	(*ListDeadLettersResponse)(nil),   // 17: incidentmesh.session.v1.ListDeadLettersResponse
-	(*DeadLetter)(nil),                // 18: incidentmesh.session.v1.DeadLetter
-	(*RedriveRequest)(nil),            // 19: incidentmesh.session.v1.RedriveRequest
-	(*RedriveResponse)(nil),           // 20: incidentmesh.session.v1.RedriveResponse
-	(*Message)(nil),                   // 21: incidentmesh.session.v1.Message
-	(*IncidentUpdate)(nil),            // 22: incidentmesh.session.v1.IncidentUpdate
-	(*TraceContext)(nil),              // 23: incidentmesh.session.v1.TraceContext
-	(*Session)(nil),                   // 24: incidentmesh.session.v1.Session
-	(*Event)(nil),                     // 25: incidentmesh.session.v1.Event
-	(*timestamppb.Timestamp)(nil),     // 26: google.protobuf.Timestamp
+	(*TaskRef)(nil),                   // 2: incidentmesh.session.v1.TaskRef
+	(*Route)(nil),                     // 3: incidentmesh.session.v1.Route
+	(*AdmitResponse)(nil),             // 4: incidentmesh.session.v1.AdmitResponse
+	(*Admitted)(nil),                  // 5: incidentmesh.session.v1.Admitted
+	(*StopRequest)(nil),               // 6: incidentmesh.session.v1.StopRequest
+	(*StopResponse)(nil),              // 7: incidentmesh.session.v1.StopResponse
+	(*GetSessionRequest)(nil),         // 8: incidentmesh.session.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),        // 9: incidentmesh.session.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),       // 10: incidentmesh.session.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),      // 11: incidentmesh.session.v1.ListSessionsResponse
+	(*ListEventsRequest)(nil),         // 12: incidentmesh.session.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),        // 13: incidentmesh.session.v1.ListEventsResponse
+	(*WatchRequest)(nil),              // 14: incidentmesh.session.v1.WatchRequest
+	(*WatchResponse)(nil),             // 15: incidentmesh.session.v1.WatchResponse
+	(*ListIgnoredEventsRequest)(nil),  // 16: incidentmesh.session.v1.ListIgnoredEventsRequest
+	(*ListIgnoredEventsResponse)(nil), // 17: incidentmesh.session.v1.ListIgnoredEventsResponse
+	(*IgnoredEvent)(nil),              // 18: incidentmesh.session.v1.IgnoredEvent
+	(*ListDeadLettersRequest)(nil),    // 19: incidentmesh.session.v1.ListDeadLettersRequest
+	(*ListDeadLettersResponse)(nil),   // 20: incidentmesh.session.v1.ListDeadLettersResponse
+	(*DeadLetter)(nil),                // 21: incidentmesh.session.v1.DeadLetter
+	(*RedriveRequest)(nil),            // 22: incidentmesh.session.v1.RedriveRequest
+	(*RedriveResponse)(nil),           // 23: incidentmesh.session.v1.RedriveResponse
+	(*Message)(nil),                   // 24: incidentmesh.session.v1.Message
+	(*IncidentUpdate)(nil),            // 25: incidentmesh.session.v1.IncidentUpdate
+	(*TraceContext)(nil),              // 26: incidentmesh.session.v1.TraceContext
+	(*Actor)(nil),                     // 27: incidentmesh.session.v1.Actor
+	(*Session)(nil),                   // 28: incidentmesh.session.v1.Session
+	(*Event)(nil),                     // 29: incidentmesh.session.v1.Event
+	(*timestamppb.Timestamp)(nil),     // 30: google.protobuf.Timestamp
 }
 var file_incidentmesh_session_v1_session_service_proto_depIdxs = []int32{
 	1,  // 0: incidentmesh.session.v1.AdmitRequest.admissions:type_name -> incidentmesh.session.v1.Admission
-	21, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
-	22, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
-	2,  // 3: incidentmesh.session.v1.Admission.route:type_name -> incidentmesh.session.v1.Route
-	23, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
-	4,  // 5: incidentmesh.session.v1.AdmitResponse.results:type_name -> incidentmesh.session.v1.Admitted
-	24, // 6: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
-	24, // 7: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
-	25, // 8: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
-	25, // 9: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
-	15, // 10: incidentmesh.session.v1.ListIgnoredEventsResponse.ignored:type_name -> incidentmesh.session.v1.IgnoredEvent
-	25, // 11: incidentmesh.session.v1.IgnoredEvent.event:type_name -> incidentmesh.session.v1.Event
-	18, // 12: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
-	26, // 13: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
-	0,  // 14: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
-	5,  // 15: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
-	7,  // 16: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
-	9,  // 17: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
-	11, // 18: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
-	13, // 19: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
-	16, // 20: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
-	19, // 21: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
-	3,  // 22: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
-	6,  // 23: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
-	8,  // 24: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
-	10, // 25: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
-	12, // 26: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
-	14, // 27: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
-	17, // 28: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
-	20, // 29: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
-	22, // [22:30] is the sub-list for method output_type
-	14, // [14:22] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	24, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
+	25, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	3,  // 3: incidentmesh.session.v1.Admission.route:type_name -> incidentmesh.session.v1.Route
+	26, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
+	2,  // 5: incidentmesh.session.v1.Admission.task:type_name -> incidentmesh.session.v1.TaskRef
+	5,  // 6: incidentmesh.session.v1.AdmitResponse.results:type_name -> incidentmesh.session.v1.Admitted
+	27, // 7: incidentmesh.session.v1.StopRequest.actor:type_name -> incidentmesh.session.v1.Actor
+	28, // 8: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
+	28, // 9: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
+	29, // 10: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
+	29, // 11: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
+	18, // 12: incidentmesh.session.v1.ListIgnoredEventsResponse.ignored:type_name -> incidentmesh.session.v1.IgnoredEvent
+	29, // 13: incidentmesh.session.v1.IgnoredEvent.event:type_name -> incidentmesh.session.v1.Event
+	21, // 14: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
+	30, // 15: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
+	0,  // 16: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
+	6,  // 17: incidentmesh.session.v1.SessionService.Stop:input_type -> incidentmesh.session.v1.StopRequest
+	8,  // 18: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
+	10, // 19: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
+	12, // 20: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
+	14, // 21: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
+	16, // 22: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
+	19, // 23: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
+	22, // 24: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
+	4,  // 25: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
+	7,  // 26: incidentmesh.session.v1.SessionService.Stop:output_type -> incidentmesh.session.v1.StopResponse
+	9,  // 27: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
+	11, // 28: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
+	13, // 29: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
+	15, // 30: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
+	17, // 31: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
+	20, // 32: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
+	23, // 33: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
+	25, // [25:34] is the sub-list for method output_type
+	16, // [16:25] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_session_service_proto_init() }
@@ -1460,7 +1759,7 @@ func file_incidentmesh_session_v1_session_service_proto_init() {
 	file_incidentmesh_session_v1_event_proto_init()
 	file_incidentmesh_session_v1_incident_proto_init()
 	file_incidentmesh_session_v1_session_proto_init()
-	file_incidentmesh_session_v1_session_service_proto_msgTypes[7].OneofWrappers = []any{
+	file_incidentmesh_session_v1_session_service_proto_msgTypes[10].OneofWrappers = []any{
 		(*ListSessionsRequest_OpenOnService)(nil),
 		(*ListSessionsRequest_AlertKey)(nil),
 	}
@@ -1470,7 +1769,7 @@ func file_incidentmesh_session_v1_session_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_session_service_proto_rawDesc), len(file_incidentmesh_session_v1_session_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	SessionService_Admit_FullMethodName             = "/incidentmesh.session.v1.SessionService/Admit"
+	SessionService_Stop_FullMethodName              = "/incidentmesh.session.v1.SessionService/Stop"
 	SessionService_GetSession_FullMethodName        = "/incidentmesh.session.v1.SessionService/GetSession"
 	SessionService_ListSessions_FullMethodName      = "/incidentmesh.session.v1.SessionService/ListSessions"
 	SessionService_ListEvents_FullMethodName        = "/incidentmesh.session.v1.SessionService/ListEvents"
@@ -39,9 +40,13 @@ const (
 // unknown agent or session is NOT_FOUND.
 type SessionServiceClient interface {
 	// Stores messages and queues the work that they start, in one write. Success
-	// means that all of them are stored. Safe to repeat: a message's id is
-	// remembered for 72 hours.
+	// means that all of them are stored, but for any with a refusal. Safe to
+	// repeat: a message's id is remembered for 72 hours.
 	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*AdmitResponse, error)
+	// Stops turns. One that has not reached the agent ends at once. A running one
+	// ends when its worker has stopped the agent, and keeps what was written.
+	// Safe to repeat if it names a turn or a task.
+	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
 	// Returns one session. Safe to repeat.
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
 	// Lists sessions, newest first. Safe to repeat.
@@ -74,6 +79,16 @@ func (c *sessionServiceClient) Admit(ctx context.Context, in *AdmitRequest, opts
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AdmitResponse)
 	err := c.cc.Invoke(ctx, SessionService_Admit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StopResponse)
+	err := c.cc.Invoke(ctx, SessionService_Stop_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -169,9 +184,13 @@ func (c *sessionServiceClient) Redrive(ctx context.Context, in *RedriveRequest, 
 // unknown agent or session is NOT_FOUND.
 type SessionServiceServer interface {
 	// Stores messages and queues the work that they start, in one write. Success
-	// means that all of them are stored. Safe to repeat: a message's id is
-	// remembered for 72 hours.
+	// means that all of them are stored, but for any with a refusal. Safe to
+	// repeat: a message's id is remembered for 72 hours.
 	Admit(context.Context, *AdmitRequest) (*AdmitResponse, error)
+	// Stops turns. One that has not reached the agent ends at once. A running one
+	// ends when its worker has stopped the agent, and keeps what was written.
+	// Safe to repeat if it names a turn or a task.
+	Stop(context.Context, *StopRequest) (*StopResponse, error)
 	// Returns one session. Safe to repeat.
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
 	// Lists sessions, newest first. Safe to repeat.
@@ -202,6 +221,9 @@ type UnimplementedSessionServiceServer struct{}
 
 func (UnimplementedSessionServiceServer) Admit(context.Context, *AdmitRequest) (*AdmitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Admit not implemented")
+}
+func (UnimplementedSessionServiceServer) Stop(context.Context, *StopRequest) (*StopResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Stop not implemented")
 }
 func (UnimplementedSessionServiceServer) GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
@@ -259,6 +281,24 @@ func _SessionService_Admit_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SessionServiceServer).Admit(ctx, req.(*AdmitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_Stop_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StopRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).Stop(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_Stop_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).Stop(ctx, req.(*StopRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -392,6 +432,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Admit",
 			Handler:    _SessionService_Admit_Handler,
+		},
+		{
+			MethodName: "Stop",
+			Handler:    _SessionService_Stop_Handler,
 		},
 		{
 			MethodName: "GetSession",

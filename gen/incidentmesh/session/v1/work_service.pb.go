@@ -177,7 +177,13 @@ type Work struct {
 	Trace *TraceContext `protobuf:"bytes,12,opt,name=trace,proto3" json:"trace,omitempty"`
 	// How long a turn may take, over all attempts. The worker is to end it then,
 	// as timed out. Unset for other work.
-	TimeLimit     *durationpb.Duration `protobuf:"bytes,13,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	TimeLimit *durationpb.Duration `protobuf:"bytes,13,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	// The end of the turn whose question this turn's first own message answers.
+	// Unset if it answers none.
+	Resumes *TurnEnded `protobuf:"bytes,14,opt,name=resumes,proto3" json:"resumes,omitempty"`
+	// Why the turn is to stop. If set, stop what the agent still has under way and
+	// end the turn as canceled.
+	Stop          string `protobuf:"bytes,15,opt,name=stop,proto3" json:"stop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +307,20 @@ func (x *Work) GetTimeLimit() *durationpb.Duration {
 		return x.TimeLimit
 	}
 	return nil
+}
+
+func (x *Work) GetResumes() *TurnEnded {
+	if x != nil {
+		return x.Resumes
+	}
+	return nil
+}
+
+func (x *Work) GetStop() string {
+	if x != nil {
+		return x.Stop
+	}
+	return ""
 }
 
 // Asks for work.
@@ -472,7 +492,9 @@ func (x *HeartbeatRequest) GetLeases() []*Lease {
 type LeaseStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// False if the token is no longer good. Nothing was written then: stop.
-	Held          bool `protobuf:"varint,1,opt,name=held,proto3" json:"held,omitempty"`
+	Held bool `protobuf:"varint,1,opt,name=held,proto3" json:"held,omitempty"`
+	// Why the turn is to stop. Empty while it may go on.
+	Stop          string `protobuf:"bytes,2,opt,name=stop,proto3" json:"stop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -514,6 +536,96 @@ func (x *LeaseStatus) GetHeld() bool {
 	return false
 }
 
+func (x *LeaseStatus) GetStop() string {
+	if x != nil {
+		return x.Stop
+	}
+	return ""
+}
+
+// Names an agent.
+type WatchStopsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent.
+	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchStopsRequest) Reset() {
+	*x = WatchStopsRequest{}
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchStopsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchStopsRequest) ProtoMessage() {}
+
+func (x *WatchStopsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchStopsRequest.ProtoReflect.Descriptor instead.
+func (*WatchStopsRequest) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *WatchStopsRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+// It is time for a heartbeat.
+type WatchStopsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchStopsResponse) Reset() {
+	*x = WatchStopsResponse{}
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchStopsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchStopsResponse) ProtoMessage() {}
+
+func (x *WatchStopsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchStopsResponse.ProtoReflect.Descriptor instead.
+func (*WatchStopsResponse) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{7}
+}
+
 // The state of the leases.
 type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -525,7 +637,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +649,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +662,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HeartbeatResponse) GetStatuses() []*LeaseStatus {
@@ -571,7 +683,7 @@ type AppendRequest struct {
 
 func (x *AppendRequest) Reset() {
 	*x = AppendRequest{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +695,7 @@ func (x *AppendRequest) String() string {
 func (*AppendRequest) ProtoMessage() {}
 
 func (x *AppendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +708,7 @@ func (x *AppendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendRequest.ProtoReflect.Descriptor instead.
 func (*AppendRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AppendRequest) GetProgress() []*Progress {
@@ -627,7 +739,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +751,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +764,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Progress) GetLease() *Lease {
@@ -701,7 +813,7 @@ type AppendResponse struct {
 
 func (x *AppendResponse) Reset() {
 	*x = AppendResponse{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +825,7 @@ func (x *AppendResponse) String() string {
 func (*AppendResponse) ProtoMessage() {}
 
 func (x *AppendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +838,7 @@ func (x *AppendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendResponse.ProtoReflect.Descriptor instead.
 func (*AppendResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AppendResponse) GetStatuses() []*LeaseStatus {
@@ -747,7 +859,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +871,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +884,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FinishRequest) GetResults() []*Result {
@@ -804,7 +916,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +928,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +941,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Result) GetLease() *Lease {
@@ -936,7 +1048,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1060,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1073,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Done) GetTurn() *TurnEnded {
@@ -1000,7 +1112,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1124,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1137,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Retry) GetReason() string {
@@ -1053,7 +1165,7 @@ type Fail struct {
 
 func (x *Fail) Reset() {
 	*x = Fail{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1177,7 @@ func (x *Fail) String() string {
 func (*Fail) ProtoMessage() {}
 
 func (x *Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1190,7 @@ func (x *Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fail.ProtoReflect.Descriptor instead.
 func (*Fail) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Fail) GetReason() string {
@@ -1097,7 +1209,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1109,7 +1221,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1122,7 +1234,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{17}
 }
 
 // Whether the results were stored.
@@ -1136,7 +1248,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1260,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_work_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1273,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_session_v1_work_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FinishResponse) GetStatuses() []*LeaseStatus {
@@ -1179,7 +1291,7 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\x05Lease\x12\x1d\n" +
 	"\x05agent\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05agent\x12 \n" +
 	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\x12\x1d\n" +
-	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\x90\x05\n" +
+	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\xe2\x05\n" +
 	"\x04Work\x124\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.LeaseR\x05lease\x12@\n" +
 	"\x0elease_duration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\rleaseDuration\x125\n" +
@@ -1197,7 +1309,9 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\x06memory\x18\v \x01(\fR\x06memory\x12;\n" +
 	"\x05trace\x18\f \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\x128\n" +
 	"\n" +
-	"time_limit\x18\r \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\"\xb3\x01\n" +
+	"time_limit\x18\r \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x12<\n" +
+	"\aresumes\x18\x0e \x01(\v2\".incidentmesh.session.v1.TurnEndedR\aresumes\x12\x12\n" +
+	"\x04stop\x18\x0f \x01(\tR\x04stop\"\xb3\x01\n" +
 	"\fClaimRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x124\n" +
 	"\x05queue\x18\x02 \x01(\tB\x1e\xbaH\x1br\x192\x17^[A-Za-z0-9._-]{1,128}$R\x05queue\x12\x1c\n" +
@@ -1208,9 +1322,13 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\rClaimResponse\x121\n" +
 	"\x04work\x18\x01 \x03(\v2\x1d.incidentmesh.session.v1.WorkR\x04work\"U\n" +
 	"\x10HeartbeatRequest\x12A\n" +
-	"\x06leases\x18\x01 \x03(\v2\x1e.incidentmesh.session.v1.LeaseB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x06leases\"!\n" +
+	"\x06leases\x18\x01 \x03(\v2\x1e.incidentmesh.session.v1.LeaseB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x06leases\"5\n" +
 	"\vLeaseStatus\x12\x12\n" +
-	"\x04held\x18\x01 \x01(\bR\x04held\"U\n" +
+	"\x04held\x18\x01 \x01(\bR\x04held\x12\x12\n" +
+	"\x04stop\x18\x02 \x01(\tR\x04stop\"2\n" +
+	"\x11WatchStopsRequest\x12\x1d\n" +
+	"\x05agent\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05agent\"\x14\n" +
+	"\x12WatchStopsResponse\"U\n" +
 	"\x11HeartbeatResponse\x12@\n" +
 	"\bstatuses\x18\x01 \x03(\v2$.incidentmesh.session.v1.LeaseStatusR\bstatuses\"Y\n" +
 	"\rAppendRequest\x12H\n" +
@@ -1252,10 +1370,12 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\x15WORK_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eWORK_KIND_TURN\x10\x01\x12\x11\n" +
 	"\rWORK_KIND_JOB\x10\x02\x12\x16\n" +
-	"\x12WORK_KIND_DELIVERY\x10\x032\x8e\x03\n" +
+	"\x12WORK_KIND_DELIVERY\x10\x032\xfc\x03\n" +
 	"\vWorkService\x12V\n" +
 	"\x05Claim\x12%.incidentmesh.session.v1.ClaimRequest\x1a&.incidentmesh.session.v1.ClaimResponse\x12g\n" +
-	"\tHeartbeat\x12).incidentmesh.session.v1.HeartbeatRequest\x1a*.incidentmesh.session.v1.HeartbeatResponse\"\x03\x90\x02\x02\x12^\n" +
+	"\tHeartbeat\x12).incidentmesh.session.v1.HeartbeatRequest\x1a*.incidentmesh.session.v1.HeartbeatResponse\"\x03\x90\x02\x02\x12l\n" +
+	"\n" +
+	"WatchStops\x12*.incidentmesh.session.v1.WatchStopsRequest\x1a+.incidentmesh.session.v1.WatchStopsResponse\"\x03\x90\x02\x010\x01\x12^\n" +
 	"\x06Append\x12&.incidentmesh.session.v1.AppendRequest\x1a'.incidentmesh.session.v1.AppendResponse\"\x03\x90\x02\x02\x12^\n" +
 	"\x06Finish\x12&.incidentmesh.session.v1.FinishRequest\x1a'.incidentmesh.session.v1.FinishResponse\"\x03\x90\x02\x02B\xf9\x01\n" +
 	"\x1bcom.incidentmesh.session.v1B\x10WorkServiceProtoP\x01ZJgithub.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1;sessionv1\xa2\x02\x03ISX\xaa\x02\x17Incidentmesh.Session.V1\xca\x02\x17Incidentmesh\\Session\\V1\xe2\x02#Incidentmesh\\Session\\V1\\GPBMetadata\xea\x02\x19Incidentmesh::Session::V1b\x06proto3"
@@ -1273,7 +1393,7 @@ func file_incidentmesh_session_v1_work_service_proto_rawDescGZIP() []byte {
 }
 
 var file_incidentmesh_session_v1_work_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_incidentmesh_session_v1_work_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_incidentmesh_session_v1_work_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_incidentmesh_session_v1_work_service_proto_goTypes = []any{
 	(WorkKind)(0),               // 0: incidentmesh.session.v1.WorkKind
 	(*Lease)(nil),               // 1: incidentmesh.session.v1.Lease
@@ -1282,66 +1402,71 @@ var file_incidentmesh_session_v1_work_service_proto_goTypes = []any{
 	(*ClaimResponse)(nil),       // 4: incidentmesh.session.v1.ClaimResponse
 	(*HeartbeatRequest)(nil),    // 5: incidentmesh.session.v1.HeartbeatRequest
 	(*LeaseStatus)(nil),         // 6: incidentmesh.session.v1.LeaseStatus
-	(*HeartbeatResponse)(nil),   // 7: incidentmesh.session.v1.HeartbeatResponse
-	(*AppendRequest)(nil),       // 8: incidentmesh.session.v1.AppendRequest
-	(*Progress)(nil),            // 9: incidentmesh.session.v1.Progress
-	(*AppendResponse)(nil),      // 10: incidentmesh.session.v1.AppendResponse
-	(*FinishRequest)(nil),       // 11: incidentmesh.session.v1.FinishRequest
-	(*Result)(nil),              // 12: incidentmesh.session.v1.Result
-	(*Done)(nil),                // 13: incidentmesh.session.v1.Done
-	(*Retry)(nil),               // 14: incidentmesh.session.v1.Retry
-	(*Fail)(nil),                // 15: incidentmesh.session.v1.Fail
-	(*Release)(nil),             // 16: incidentmesh.session.v1.Release
-	(*FinishResponse)(nil),      // 17: incidentmesh.session.v1.FinishResponse
-	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
-	(*Session)(nil),             // 19: incidentmesh.session.v1.Session
-	(*Event)(nil),               // 20: incidentmesh.session.v1.Event
-	(*TraceContext)(nil),        // 21: incidentmesh.session.v1.TraceContext
-	(*IncidentUpdate)(nil),      // 22: incidentmesh.session.v1.IncidentUpdate
-	(*TurnEnded)(nil),           // 23: incidentmesh.session.v1.TurnEnded
+	(*WatchStopsRequest)(nil),   // 7: incidentmesh.session.v1.WatchStopsRequest
+	(*WatchStopsResponse)(nil),  // 8: incidentmesh.session.v1.WatchStopsResponse
+	(*HeartbeatResponse)(nil),   // 9: incidentmesh.session.v1.HeartbeatResponse
+	(*AppendRequest)(nil),       // 10: incidentmesh.session.v1.AppendRequest
+	(*Progress)(nil),            // 11: incidentmesh.session.v1.Progress
+	(*AppendResponse)(nil),      // 12: incidentmesh.session.v1.AppendResponse
+	(*FinishRequest)(nil),       // 13: incidentmesh.session.v1.FinishRequest
+	(*Result)(nil),              // 14: incidentmesh.session.v1.Result
+	(*Done)(nil),                // 15: incidentmesh.session.v1.Done
+	(*Retry)(nil),               // 16: incidentmesh.session.v1.Retry
+	(*Fail)(nil),                // 17: incidentmesh.session.v1.Fail
+	(*Release)(nil),             // 18: incidentmesh.session.v1.Release
+	(*FinishResponse)(nil),      // 19: incidentmesh.session.v1.FinishResponse
+	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
+	(*Session)(nil),             // 21: incidentmesh.session.v1.Session
+	(*Event)(nil),               // 22: incidentmesh.session.v1.Event
+	(*TraceContext)(nil),        // 23: incidentmesh.session.v1.TraceContext
+	(*TurnEnded)(nil),           // 24: incidentmesh.session.v1.TurnEnded
+	(*IncidentUpdate)(nil),      // 25: incidentmesh.session.v1.IncidentUpdate
 }
 var file_incidentmesh_session_v1_work_service_proto_depIdxs = []int32{
 	1,  // 0: incidentmesh.session.v1.Work.lease:type_name -> incidentmesh.session.v1.Lease
-	18, // 1: incidentmesh.session.v1.Work.lease_duration:type_name -> google.protobuf.Duration
+	20, // 1: incidentmesh.session.v1.Work.lease_duration:type_name -> google.protobuf.Duration
 	0,  // 2: incidentmesh.session.v1.Work.kind:type_name -> incidentmesh.session.v1.WorkKind
-	19, // 3: incidentmesh.session.v1.Work.session:type_name -> incidentmesh.session.v1.Session
-	20, // 4: incidentmesh.session.v1.Work.events:type_name -> incidentmesh.session.v1.Event
-	18, // 5: incidentmesh.session.v1.Work.elapsed:type_name -> google.protobuf.Duration
-	18, // 6: incidentmesh.session.v1.Work.checkpoint_age:type_name -> google.protobuf.Duration
-	21, // 7: incidentmesh.session.v1.Work.trace:type_name -> incidentmesh.session.v1.TraceContext
-	18, // 8: incidentmesh.session.v1.Work.time_limit:type_name -> google.protobuf.Duration
-	18, // 9: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
-	2,  // 10: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
-	1,  // 11: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
-	6,  // 12: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	9,  // 13: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
-	1,  // 14: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
-	20, // 15: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
-	22, // 16: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
-	6,  // 17: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	12, // 18: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
-	1,  // 19: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
-	21, // 20: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
-	13, // 21: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
-	14, // 22: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
-	15, // 23: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
-	16, // 24: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
-	23, // 25: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
-	18, // 26: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
-	6,  // 27: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	3,  // 28: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
-	5,  // 29: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
-	8,  // 30: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
-	11, // 31: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
-	4,  // 32: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
-	7,  // 33: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
-	10, // 34: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
-	17, // 35: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
-	32, // [32:36] is the sub-list for method output_type
-	28, // [28:32] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	21, // 3: incidentmesh.session.v1.Work.session:type_name -> incidentmesh.session.v1.Session
+	22, // 4: incidentmesh.session.v1.Work.events:type_name -> incidentmesh.session.v1.Event
+	20, // 5: incidentmesh.session.v1.Work.elapsed:type_name -> google.protobuf.Duration
+	20, // 6: incidentmesh.session.v1.Work.checkpoint_age:type_name -> google.protobuf.Duration
+	23, // 7: incidentmesh.session.v1.Work.trace:type_name -> incidentmesh.session.v1.TraceContext
+	20, // 8: incidentmesh.session.v1.Work.time_limit:type_name -> google.protobuf.Duration
+	24, // 9: incidentmesh.session.v1.Work.resumes:type_name -> incidentmesh.session.v1.TurnEnded
+	20, // 10: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
+	2,  // 11: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
+	1,  // 12: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
+	6,  // 13: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	11, // 14: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
+	1,  // 15: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
+	22, // 16: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
+	25, // 17: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	6,  // 18: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	14, // 19: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
+	1,  // 20: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
+	23, // 21: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
+	15, // 22: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
+	16, // 23: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
+	17, // 24: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
+	18, // 25: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
+	24, // 26: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
+	20, // 27: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
+	6,  // 28: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	3,  // 29: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
+	5,  // 30: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
+	7,  // 31: incidentmesh.session.v1.WorkService.WatchStops:input_type -> incidentmesh.session.v1.WatchStopsRequest
+	10, // 32: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
+	13, // 33: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
+	4,  // 34: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
+	9,  // 35: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
+	8,  // 36: incidentmesh.session.v1.WorkService.WatchStops:output_type -> incidentmesh.session.v1.WatchStopsResponse
+	12, // 37: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
+	19, // 38: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
+	34, // [34:39] is the sub-list for method output_type
+	29, // [29:34] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_work_service_proto_init() }
@@ -1352,8 +1477,8 @@ func file_incidentmesh_session_v1_work_service_proto_init() {
 	file_incidentmesh_session_v1_event_proto_init()
 	file_incidentmesh_session_v1_incident_proto_init()
 	file_incidentmesh_session_v1_session_proto_init()
-	file_incidentmesh_session_v1_work_service_proto_msgTypes[8].OneofWrappers = []any{}
-	file_incidentmesh_session_v1_work_service_proto_msgTypes[11].OneofWrappers = []any{
+	file_incidentmesh_session_v1_work_service_proto_msgTypes[10].OneofWrappers = []any{}
+	file_incidentmesh_session_v1_work_service_proto_msgTypes[13].OneofWrappers = []any{
 		(*Result_Done)(nil),
 		(*Result_Retry)(nil),
 		(*Result_Fail)(nil),
@@ -1365,7 +1490,7 @@ func file_incidentmesh_session_v1_work_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_work_service_proto_rawDesc), len(file_incidentmesh_session_v1_work_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

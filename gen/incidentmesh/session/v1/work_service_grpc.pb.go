@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	WorkService_Claim_FullMethodName     = "/incidentmesh.session.v1.WorkService/Claim"
-	WorkService_Heartbeat_FullMethodName = "/incidentmesh.session.v1.WorkService/Heartbeat"
-	WorkService_Append_FullMethodName    = "/incidentmesh.session.v1.WorkService/Append"
-	WorkService_Finish_FullMethodName    = "/incidentmesh.session.v1.WorkService/Finish"
+	WorkService_Claim_FullMethodName      = "/incidentmesh.session.v1.WorkService/Claim"
+	WorkService_Heartbeat_FullMethodName  = "/incidentmesh.session.v1.WorkService/Heartbeat"
+	WorkService_WatchStops_FullMethodName = "/incidentmesh.session.v1.WorkService/WatchStops"
+	WorkService_Append_FullMethodName     = "/incidentmesh.session.v1.WorkService/Append"
+	WorkService_Finish_FullMethodName     = "/incidentmesh.session.v1.WorkService/Finish"
 )
 
 // WorkServiceClient is the client API for WorkService service.
@@ -40,6 +41,9 @@ type WorkServiceClient interface {
 	Claim(ctx context.Context, in *ClaimRequest, opts ...grpc.CallOption) (*ClaimResponse, error)
 	// Renews leases. Safe to repeat.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
+	// Sends a message whenever one of an agent's running turns is to stop, so that
+	// a worker need not wait for its next heartbeat to learn which. Safe to repeat.
+	WatchStops(ctx context.Context, in *WatchStopsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchStopsResponse], error)
 	// Stores progress and renews the leases. Safe to repeat with the same numbers.
 	Append(ctx context.Context, in *AppendRequest, opts ...grpc.CallOption) (*AppendResponse, error)
 	// Ends attempts. A turn's end and its deliveries are one write. Safe to
@@ -74,6 +78,25 @@ func (c *workServiceClient) Heartbeat(ctx context.Context, in *HeartbeatRequest,
 	}
 	return out, nil
 }
+
+func (c *workServiceClient) WatchStops(ctx context.Context, in *WatchStopsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchStopsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &WorkService_ServiceDesc.Streams[0], WorkService_WatchStops_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchStopsRequest, WatchStopsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkService_WatchStopsClient = grpc.ServerStreamingClient[WatchStopsResponse]
 
 func (c *workServiceClient) Append(ctx context.Context, in *AppendRequest, opts ...grpc.CallOption) (*AppendResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -110,6 +133,9 @@ type WorkServiceServer interface {
 	Claim(context.Context, *ClaimRequest) (*ClaimResponse, error)
 	// Renews leases. Safe to repeat.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
+	// Sends a message whenever one of an agent's running turns is to stop, so that
+	// a worker need not wait for its next heartbeat to learn which. Safe to repeat.
+	WatchStops(*WatchStopsRequest, grpc.ServerStreamingServer[WatchStopsResponse]) error
 	// Stores progress and renews the leases. Safe to repeat with the same numbers.
 	Append(context.Context, *AppendRequest) (*AppendResponse, error)
 	// Ends attempts. A turn's end and its deliveries are one write. Safe to
@@ -130,6 +156,9 @@ func (UnimplementedWorkServiceServer) Claim(context.Context, *ClaimRequest) (*Cl
 }
 func (UnimplementedWorkServiceServer) Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Heartbeat not implemented")
+}
+func (UnimplementedWorkServiceServer) WatchStops(*WatchStopsRequest, grpc.ServerStreamingServer[WatchStopsResponse]) error {
+	return status.Error(codes.Unimplemented, "method WatchStops not implemented")
 }
 func (UnimplementedWorkServiceServer) Append(context.Context, *AppendRequest) (*AppendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Append not implemented")
@@ -194,6 +223,17 @@ func _WorkService_Heartbeat_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WorkService_WatchStops_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchStopsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(WorkServiceServer).WatchStops(m, &grpc.GenericServerStream[WatchStopsRequest, WatchStopsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkService_WatchStopsServer = grpc.ServerStreamingServer[WatchStopsResponse]
+
 func _WorkService_Append_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AppendRequest)
 	if err := dec(in); err != nil {
@@ -254,6 +294,12 @@ var WorkService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _WorkService_Finish_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "WatchStops",
+			Handler:       _WorkService_WatchStops_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "incidentmesh/session/v1/work_service.proto",
 }

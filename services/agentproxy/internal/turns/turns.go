@@ -3,14 +3,17 @@
 package turns
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/a2aparts"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/redact"
@@ -21,8 +24,9 @@ import (
 
 const (
 	// Half of what session takes, since masking can make text longer.
-	maxReplyBytes  = 512 << 10
-	maxReasonBytes = 4 << 10
+	maxReplyBytes      = 512 << 10
+	maxReasonBytes     = 4 << 10
+	maxAttachmentBytes = 256 << 10
 )
 
 type runner struct {
@@ -36,8 +40,14 @@ func Run(ctx context.Context, env *host.Env, name string, runs agent.Agent) erro
 	r := runner{env: env, config: env.Config.GetAgents()[name], agent: runs}
 	return env.Work(ctx, worker.Options{
 		Agent: name, Queue: worker.Turns, Concurrency: int(r.config.GetLimits().GetConcurrency()),
-		Writeback: masking{env.WritebackConn, env.Redactor},
+		Writeback: masking{env.WritebackConn, env.Redactor}, Stopped: r.cancel,
 	}, r.attempt)
+}
+
+func (r runner) cancel(ctx context.Context, work *worker.Work) {
+	if canceler, ok := r.agent.(agent.Canceler); ok {
+		canceler.Cancel(ctx, &agent.Turn{Work: work})
+	}
 }
 
 // masking masks fetched details before they are stored, since writeback may not
@@ -56,27 +66,42 @@ func (m masking) Invoke(ctx context.Context, method string, req, resp any, optio
 }
 
 func (r runner) attempt(ctx context.Context, work *worker.Work) error {
-	turn := &agent.Turn{Work: work, Instructions: r.config.GetInstructions()}
+	turn := &agent.Turn{Work: work, Instructions: strings.TrimSpace(r.config.GetInstructions())}
 	r.env.Redactor.Message(work.GetSession())
 	for _, event := range work.GetEvents() {
 		r.env.Redactor.Message(event.GetMessage())
 	}
 	ended, err := r.agent.Run(ctx, turn)
-	switch cause := context.Cause(ctx); {
+	var soFar string
+	if err != nil {
+		soFar = strings.TrimSpace(r.env.Redactor.String(cmp.Or(ended.GetReply(), work.Streamed())))
+	}
+	switch cutShort := worker.CutShort(context.Cause(ctx), soFar); {
 	case err == nil:
-	case errors.Is(cause, worker.ErrTimeUp):
-		ended = unfinished(ended, sessionv1.Outcome_OUTCOME_TIMED_OUT, cause.Error())
+	case cutShort != nil:
+		ended = cutShort
 	case fault.Final(err):
-		ended = unfinished(ended, sessionv1.Outcome_OUTCOME_FAILED, err.Error())
+		ended = &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_FAILED, Reply: soFar, Reason: err.Error()}
 	default:
 		return err
 	}
 	r.env.Redactor.Message(ended)
-	ended.Reply, ended.Reason = text.Clip(ended.GetReply(), maxReplyBytes), text.Clip(ended.GetReason(), maxReasonBytes)
+	fit(ended)
 	return work.Finish(&sessionv1.Done{Turn: ended})
 }
 
-// unfinished keeps whatever the agent had written.
-func unfinished(soFar *sessionv1.TurnEnded, outcome sessionv1.Outcome, reason string) *sessionv1.TurnEnded {
-	return &sessionv1.TurnEnded{Outcome: outcome, Reply: soFar.GetReply(), Reason: reason}
+// fit cuts an ending to the limits, and says what it left out.
+func fit(ended *sessionv1.TurnEnded) {
+	ended.Reply, ended.Reason = text.Clip(ended.GetReply(), maxReplyBytes), text.Clip(ended.GetReason(), maxReasonBytes)
+	var kept []*sessionv1.Attachment
+	room := maxAttachmentBytes
+	for _, attachment := range ended.GetAttachments() {
+		if size := proto.Size(attachment); size <= room && len(kept) < a2aparts.MaxAttachments {
+			kept, room = append(kept, attachment), room-size
+		}
+	}
+	if dropped := len(ended.GetAttachments()) - len(kept); dropped > 0 {
+		ended.Reply += fmt.Sprintf("\n\n(%d of the agent's files or data parts did not fit, and were left out.)", dropped)
+	}
+	ended.Attachments = kept
 }

@@ -3,7 +3,11 @@ package access
 
 import (
 	"context"
+	"maps"
+	"slices"
 
+	agentproxyv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/agentproxy/v1"
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
@@ -12,43 +16,104 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/request"
 )
 
-type scope int
-
-const (
-	denied scope = iota
-	// The call verifies a signature or token of its own.
-	signed
-	admin
-)
+// open is the scope of a call that needs no caller: it is public, or verifies a
+// signature of its own.
+const open Scope = "open"
 
 // scopeOf is the one table of what each RPC needs. An RPC that it lacks is denied.
-func scopeOf(method string) scope {
+func scopeOf(method string) Scope {
 	switch method {
-	case ingressv1.WebhookService_Receive_FullMethodName:
-		return signed
+	case ingressv1.WebhookService_Receive_FullMethodName,
+		ingressv1.A2AService_GetCard_FullMethodName:
+		return open
 	case sessionv1.SessionService_GetSession_FullMethodName,
 		sessionv1.SessionService_ListSessions_FullMethodName,
 		sessionv1.SessionService_ListEvents_FullMethodName,
 		sessionv1.SessionService_Watch_FullMethodName,
 		sessionv1.SessionService_ListIgnoredEvents_FullMethodName,
 		sessionv1.SessionService_ListDeadLetters_FullMethodName,
-		sessionv1.SessionService_Redrive_FullMethodName:
-		return admin
+		agentproxyv1.AgentService_DescribeAgent_FullMethodName:
+		return Read
+	case ingressv1.A2AService_Call_FullMethodName,
+		ingressv1.ChatService_Send_FullMethodName,
+		sessionv1.SessionService_Stop_FullMethodName:
+		return Chat
+	case sessionv1.SessionService_Redrive_FullMethodName:
+		return Admin
 	default:
-		return denied
+		return ""
 	}
 }
 
-// Guard returns the check for calls from the gateway. In dev, local callers need no token.
-func Guard(store secrets.Store, dev bool) host.Guard {
-	return func(ctx context.Context, method string) error {
-		switch scope := scopeOf(method); {
-		case scope == denied:
-			return fault.New(fault.Denied, "this call is not offered over HTTP")
-		case scope == signed, dev && request.IsLocal(ctx):
-			return nil
-		default:
-			return host.RequireToken(store, secrets.AdminToken, request.Token(request.Header(ctx)))
+// Gate knows the callers.
+type Gate struct {
+	env *host.Env
+	// The admin is first.
+	callers []Caller
+}
+
+// NewGate returns the gate for the config's callers.
+func NewGate(env *host.Env) *Gate {
+	admin := &configv1.Caller{Token: &configv1.Secret{Secret: secrets.AdminToken}, Scopes: []string{string(Admin)}}
+	g := &Gate{env: env, callers: []Caller{{admin, "admin", env.Config}}}
+	for _, name := range slices.Sorted(maps.Keys(env.Config.GetCallers())) {
+		g.callers = append(g.callers, Caller{env.Config.GetCallers()[name], name, env.Config})
+	}
+	return g
+}
+
+// Guard is the [host.Guard] for calls from the gateway.
+func (g *Gate) Guard(ctx context.Context, method string) (context.Context, error) {
+	scope := scopeOf(method)
+	switch scope {
+	case "":
+		return nil, fault.New(fault.Denied, "this call is not offered over HTTP")
+	case open:
+		return ctx, nil
+	}
+	caller, err := g.identify(request.Token(request.Header(ctx)))
+	if err != nil && g.env.Dev && request.IsLocal(ctx) {
+		caller, err = g.callers[0], nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return context.WithValue(ctx, callerKey{}, caller), caller.Require(scope)
+}
+
+// identify refuses a token that several callers have, since the wrong one's rights
+// and sessions might go with it.
+func (g *Gate) identify(token string) (Caller, error) {
+	var found []Caller
+	problem := fault.New(fault.Unauthenticated, "this call needs a caller's token, or %s", secrets.AdminToken)
+	for _, caller := range g.callers {
+		want, err := g.env.Secrets.Get(caller.GetToken().GetSecret())
+		if err != nil {
+			problem = fault.New(fault.Unavailable, "a caller's token cannot be read")
+		} else if want != "" && host.SameToken(want, token) {
+			found = append(found, caller)
 		}
 	}
+	switch len(found) {
+	case 0:
+		return Caller{}, problem
+	case 1:
+		return found[0], nil
+	default:
+		return Caller{}, fault.New(fault.Unavailable, "the callers %s and %s have the same token; give each its own", found[0].Name, found[1].Name)
+	}
+}
+
+// Check reports the callers that could not get in.
+func (g *Gate) Check() []host.Finding {
+	var findings []host.Finding
+	for _, caller := range g.callers {
+		token, err := g.env.Secrets.Require(caller.GetToken().GetSecret())
+		if err != nil {
+			findings = append(findings, host.Warning.Findingf("callers", "%v, so outside `dev` %s cannot use the CLI, REST or a chat", err, caller.Name))
+		} else if _, err := g.identify(token); err != nil {
+			findings = append(findings, host.Failure.Findingf("callers", "%v", err))
+		}
+	}
+	return slices.Compact(findings)
 }

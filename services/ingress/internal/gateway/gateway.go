@@ -10,16 +10,17 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/felixge/httpsnoop"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/genproto/googleapis/api/httpbody"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	agentproxyv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/agentproxy/v1"
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/request"
@@ -35,14 +36,17 @@ func New(ctx context.Context, conn *grpc.ClientConn, tracing trace.TracerProvide
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &marshaler{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true}}}),
 		runtime.WithIncomingHeaderMatcher(request.MatchHeader),
 		runtime.WithMetadata(func(_ context.Context, r *http.Request) metadata.MD { return request.HostMetadata(r) }),
-		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithOutgoingHeaderMatcher(request.MatchAnswerHeader),
 		runtime.WithForwardResponseOption(acceptWebhook),
 		runtime.WithDisablePathLengthFallback(),
 	)
 	err := errors.Join(
 		ingressv1.RegisterWebhookServiceHandler(ctx, mux, conn),
+		ingressv1.RegisterA2AServiceHandler(ctx, mux, conn),
+		ingressv1.RegisterChatServiceHandler(ctx, mux, conn),
+		agentproxyv1.RegisterAgentServiceHandler(ctx, mux, conn),
 		sessionv1.RegisterSessionServiceHandler(ctx, mux, conn))
-	handler := http.NewCrossOriginProtection().Handler(limitBody(forgiveSlash(mux)))
+	handler := http.NewCrossOriginProtection().Handler(limitBody(forgiveSlash(challenge(mux))))
 	return otelhttp.NewHandler(handler, "ingress",
 		otelhttp.WithTracerProvider(tracing), otelhttp.WithPropagators(propagation.TraceContext{})), err
 }
@@ -52,6 +56,21 @@ func acceptWebhook(_ context.Context, w http.ResponseWriter, response proto.Mess
 		w.WriteHeader(http.StatusAccepted)
 	}
 	return nil
+}
+
+// challenge names the scheme on every 401. The gateway puts its error text there,
+// or for a stream nothing.
+func challenge(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(httpsnoop.Wrap(w, httpsnoop.Hooks{WriteHeader: func(write httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc {
+			return func(code int) {
+				if code == http.StatusUnauthorized {
+					w.Header().Set("WWW-Authenticate", "Bearer")
+				}
+				write(code)
+			}
+		}}), r)
+	})
 }
 
 // forgiveSlash takes a URL that was pasted with a slash at its end. A 404 would
@@ -83,21 +102,5 @@ func limitBody(next http.Handler) http.Handler {
 		}
 		r.Body = io.NopCloser(&body)
 		next.ServeHTTP(w, r)
-	})
-}
-
-// marshaler hands an HttpBody field the exact bytes, as a signature needs.
-type marshaler struct{ runtime.JSONPb }
-
-func (m *marshaler) NewDecoder(r io.Reader) runtime.Decoder {
-	return runtime.DecoderFunc(func(target any) error {
-		raw, ok := target.(**httpbody.HttpBody)
-		if !ok {
-			return m.JSONPb.NewDecoder(r).Decode(target)
-		}
-		var data bytes.Buffer
-		_, err := io.Copy(&data, r)
-		*raw = &httpbody.HttpBody{Data: data.Bytes()}
-		return err
 	})
 }

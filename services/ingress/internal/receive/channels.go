@@ -9,7 +9,7 @@ import (
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
 	"github.com/incidentmesh/incidentmesh/internal/host"
-	"github.com/incidentmesh/incidentmesh/services/ingress/internal/rules"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source/alertmanager"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source/grafana"
@@ -19,10 +19,8 @@ import (
 
 // A channel is one webhook route of one agent.
 type channel struct {
-	agent, name string
-	source      source.Source
-	rules       rules.Set
-	route       *sessionv1.Route
+	intake.Channel
+	source source.Source
 }
 
 // channelsOf builds an agent's channels. A new source is added here.
@@ -34,9 +32,8 @@ func channelsOf(env *host.Env, agent string) ([]*channel, error) {
 		problems []error
 	)
 	add := func(at config.Place, name string, src source.Source, specs []*configv1.Rule) {
-		set, err := rules.Compile(at.At(name, "rules"), specs, src.Types())
-		problems = append(problems, err)
-		channels = append(channels, &channel{agent, name, src, set, &sessionv1.Route{Queues: config.ReplyQueues(settings, name)}})
+		c, err := intake.NewChannel(env.Config, at, agent, name, specs, src.Types())
+		channels, problems = append(channels, &channel{c, src}), append(problems, err)
 	}
 	groups := func(name string) alertmanager.Groups {
 		return alertmanager.Groups{Agent: agent, Channel: name, Sessions: sessionv1.NewSessionServiceClient(env.SessionConn)}
@@ -64,11 +61,11 @@ func channelsOf(env *host.Env, agent string) ([]*channel, error) {
 func (s *Server) Check() []host.Finding {
 	var findings []host.Finding
 	for _, name := range s.env.Config.AgentNames() {
-		if len(s.agents[name].channels) == 0 {
+		if len(s.channels[name]) == 0 && len(s.env.Config.GetCallers()) == 0 {
 			findings = append(findings, host.Warning.Findingf(name, "it has no channels, so no webhook can wake it"))
 		}
-		for _, c := range s.agents[name].channels {
-			subject := c.agent + "/" + c.name
+		for _, c := range s.channels[name] {
+			subject := c.Agent + "/" + c.Name
 			_, err := source.SigningSecrets(s.env.Secrets, c.source.Secret())
 			switch {
 			case errors.Is(err, source.ErrNoSecret):
@@ -76,7 +73,7 @@ func (s *Server) Check() []host.Finding {
 			case err != nil:
 				findings = append(findings, host.Failure.Findingf(subject, "%v; every delivery is refused", err))
 			}
-			if len(c.route.GetQueues()) == 0 {
+			if len(c.Route.GetQueues()) == 0 {
 				findings = append(findings, host.Warning.Findingf(subject, "findings have nowhere to go but the session; add a sink under `notify`, or for PagerDuty set `deliver_replies: true`"))
 			}
 		}

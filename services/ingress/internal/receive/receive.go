@@ -1,5 +1,5 @@
 // Package receive takes a webhook from its signature to a stored event: verify,
-// translate, apply the rules, mask secrets, stamp where replies go, admit.
+// translate, and hand it to intake.
 package receive
 
 import (
@@ -10,58 +10,41 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
-
-	"google.golang.org/grpc"
 
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
-	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
-	"github.com/incidentmesh/incidentmesh/internal/batch"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/text"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/request"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
 )
 
-// answerWithin keeps a 503 within three seconds. PagerDuty waits five.
-const answerWithin = 2500 * time.Millisecond
-
 // Server is WebhookService.
 type Server struct {
 	ingressv1.UnimplementedWebhookServiceServer
-	env      *host.Env
-	sessions sessionv1.SessionServiceClient
-	agents   map[string]*agent
-}
-
-type agent struct {
-	channels []*channel
-	admit    *batch.Batcher[*sessionv1.Admission, *sessionv1.Admitted]
+	env    *host.Env
+	intake *intake.Intake
+	// By agent.
+	channels map[string][]*channel
 }
 
 // New builds every agent's channels, and reports every mistake in their rules.
-func New(env *host.Env) (*Server, error) {
-	s := &Server{env: env, sessions: sessionv1.NewSessionServiceClient(env.SessionConn), agents: map[string]*agent{}}
+func New(env *host.Env, in *intake.Intake) (*Server, error) {
+	s := &Server{env: env, intake: in, channels: map[string][]*channel{}}
 	var problems []error
 	for _, name := range env.Config.AgentNames() {
 		channels, err := channelsOf(env, name)
-		problems = append(problems, err)
-		s.agents[name] = &agent{channels, batch.New(func(ctx context.Context, admissions []*sessionv1.Admission) ([]*sessionv1.Admitted, error) {
-			// Waiting rides out a quick restart of session.
-			resp, err := s.sessions.Admit(ctx, &sessionv1.AdmitRequest{Agent: name, Admissions: admissions}, grpc.WaitForReady(true))
-			return resp.GetResults(), err
-		})}
+		s.channels[name], problems = channels, append(problems, err)
 	}
 	return s, errors.Join(problems...)
 }
 
-// Run sends admissions to session, and runs the sources, until ctx ends.
+// Run does the sources' background work until ctx ends.
 func (s *Server) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	for _, agent := range s.agents {
-		running.Go(func() { agent.admit.Run(ctx) })
-		for _, c := range agent.channels {
+	for _, channels := range s.channels {
+		for _, c := range channels {
 			if runner, ok := c.source.(source.Runner); ok {
 				running.Go(func() { runner.Run(ctx) })
 			}
@@ -72,7 +55,7 @@ func (s *Server) Run(ctx context.Context) {
 
 // Receive implements WebhookService.
 func (s *Server) Receive(ctx context.Context, req *ingressv1.ReceiveRequest) (*ingressv1.ReceiveResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	ctx, cancel := context.WithTimeout(ctx, intake.AnswerWithin)
 	defer cancel()
 	c, err := s.channelFor(req)
 	if err != nil {
@@ -82,13 +65,13 @@ func (s *Server) Receive(ctx context.Context, req *ingressv1.ReceiveRequest) (*i
 	err = c.source.Verify(header, body)
 	unsignedInDev := errors.Is(err, source.ErrNoSecret) && s.env.Dev && request.IsLocal(ctx)
 	if err != nil && !unsignedInDev {
-		s.env.Logger.WarnContext(ctx, "refused a delivery", "agent", c.agent, "channel", c.name, "error", err)
+		s.env.Logger.WarnContext(ctx, "refused a delivery", "agent", c.Agent, "channel", c.Name, "error", err)
 		return nil, err
 	}
 	resp, err := s.store(ctx, c, header, text.Decode(body))
 	if err != nil {
 		// Whatever the cause, only a 503 makes the sender keep the event.
-		s.env.Logger.ErrorContext(ctx, "could not store a delivery", "agent", c.agent, "channel", c.name, "error", err)
+		s.env.Logger.ErrorContext(ctx, "could not store a delivery", "agent", c.Agent, "channel", c.Name, "error", err)
 		return nil, fault.New(fault.Unavailable, "the event could not be stored; send it again")
 	}
 	return resp, nil
@@ -99,8 +82,8 @@ func (s *Server) channelFor(req *ingressv1.ReceiveRequest) (*channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	channels := s.agents[name].channels
-	if i := slices.IndexFunc(channels, func(c *channel) bool { return c.name == req.GetChannel() }); i >= 0 {
+	channels := s.channels[name]
+	if i := slices.IndexFunc(channels, func(c *channel) bool { return c.Name == req.GetChannel() }); i >= 0 {
 		return channels[i], nil
 	}
 	return nil, fault.New(fault.NotFound, "agent %s has no channel %q", name, req.GetChannel())
@@ -111,11 +94,11 @@ func (s *Server) store(ctx context.Context, c *channel, header http.Header, body
 	if err != nil {
 		return nil, err
 	}
-	admission, err := s.admissionOf(ctx, c, event, body)
+	admission, err := s.intake.Decide(ctx, c.Channel, event, body)
 	if err != nil {
 		return nil, err
 	}
-	admitted, err := s.agents[c.agent].admit.Do(ctx, admission)
+	admitted, err := s.intake.Admit(ctx, c.Agent, admission)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +106,9 @@ func (s *Server) store(ctx context.Context, c *channel, header http.Header, body
 		Decision: strings.ToLower(strings.TrimPrefix(admission.GetMessage().GetAction().String(), "ACTION_")),
 		Reason:   admission.GetMessage().GetReason(),
 		Session:  admitted.GetKey(), Sequence: admitted.GetSequence(), WorkId: admitted.GetWorkId(),
+	}
+	if admitted.GetAnswer() {
+		resp.Decision, resp.Reason = "turn", "it answers the agent's question"
 	}
 	if admitted.GetDuplicate() {
 		resp.Decision, resp.Reason = "duplicate", "this event was stored before"

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/incidentmesh/incidentmesh/internal/host"
@@ -21,6 +22,16 @@ const headerPrefix = "http-"
 func MatchHeader(name string) (key string, pass bool) {
 	name = strings.ToLower(name)
 	return headerPrefix + name, !strings.HasPrefix(name, "grpc-") && !strings.HasSuffix(name, "-bin")
+}
+
+// SetHeader adds a header to the HTTP answer, if none of that has gone out.
+func SetHeader(ctx context.Context, name, value string) {
+	_ = grpc.SetHeader(ctx, metadata.Pairs(headerPrefix+name, value)) // Too late is the only failure.
+}
+
+// MatchAnswerHeader gives the header that [SetHeader] meant by a metadata key.
+func MatchAnswerHeader(key string) (name string, pass bool) {
+	return strings.CutPrefix(key, headerPrefix)
 }
 
 // Header returns the request's headers.
@@ -40,6 +51,9 @@ func Token(header http.Header) string {
 	_, password, _ := (&http.Request{Header: header}).BasicAuth()
 	return cmp.Or(host.Bearer(header.Get("Authorization")), header.Get("X-Api-Key"), password)
 }
+
+// Host returns the request's Host header.
+func Host(ctx context.Context) string { return Header(ctx).Get("Host") }
 
 // IsLocal reports whether the request began on this machine. One that came
 // through a tunnel, or from a web page under another name, also arrives on

@@ -49,6 +49,12 @@ type Event struct {
 	Family string
 	// Update names the incident, and so the session. Nil means that there is none.
 	Update *sessionv1.IncidentUpdate
+	// Key names the session in the incident's place. It is usually empty.
+	Key string
+	// MayAnswer is true for a person's words, which answer the agent's open question.
+	MayAnswer bool
+	// Late, if set, is why the event is only recorded, whatever the rules say.
+	Late string
 	// Skip, if set, is why no rule is to see the event.
 	Skip string
 	// Problems are what went wrong in reading it, short of losing it.

@@ -4,6 +4,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -20,10 +21,11 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/session/internal/store"
 )
 
-// Server is SessionService and WorkService.
+// Server is SessionService, WorkService and TaskService.
 type Server struct {
 	sessionv1.UnimplementedSessionServiceServer
 	sessionv1.UnimplementedWorkServiceServer
+	sessionv1.UnimplementedTaskServiceServer
 
 	store    *store.Store
 	config   *config.File
@@ -37,16 +39,17 @@ func New(env *host.Env, state *store.Store, drainer *host.Drainer) *Server {
 	return &Server{store: state, config: env.Config, redactor: env.Redactor, tracer: env.Tracing.Tracer("incidentmesh/session"), drainer: drainer}
 }
 
-// Register adds both services to a gRPC server.
+// Register adds the services to a gRPC server.
 func (s *Server) Register(registrar grpc.ServiceRegistrar) {
 	sessionv1.RegisterSessionServiceServer(registrar, s)
 	sessionv1.RegisterWorkServiceServer(registrar, s)
+	sessionv1.RegisterTaskServiceServer(registrar, s)
 }
 
-// agentsFor returns the named agent, or all of them for "".
-func (s *Server) agentsFor(name string) ([]string, error) {
+// agentsFor returns the named agent, or for "" all of them. Among narrows all.
+func (s *Server) agentsFor(name string, among []string) ([]string, error) {
 	if name == "" {
-		return s.config.AgentNames(), nil
+		return slices.DeleteFunc(s.config.AgentNames(), func(name string) bool { return len(among) > 0 && !slices.Contains(among, name) }), nil
 	}
 	_, err := s.config.ResolveAgent(name)
 	return []string{name}, err

@@ -49,6 +49,17 @@ func checkAdmission(admission *sessionv1.Admission) error {
 	}
 }
 
+// Stop implements SessionService.
+func (s *Server) Stop(ctx context.Context, req *sessionv1.StopRequest) (*sessionv1.StopResponse, error) {
+	agent, err := s.config.ResolveAgent(req.GetAgent())
+	if err != nil {
+		return nil, err
+	}
+	s.redactor.Message(req.GetActor())
+	ids, err := s.store.Stop(ctx, agent, req)
+	return &sessionv1.StopResponse{WorkIds: ids}, err
+}
+
 // GetSession implements SessionService.
 func (s *Server) GetSession(ctx context.Context, req *sessionv1.GetSessionRequest) (*sessionv1.GetSessionResponse, error) {
 	agent, err := s.config.ResolveAgent(req.GetAgent())
@@ -61,7 +72,7 @@ func (s *Server) GetSession(ctx context.Context, req *sessionv1.GetSessionReques
 
 // ListSessions implements SessionService.
 func (s *Server) ListSessions(ctx context.Context, req *sessionv1.ListSessionsRequest) (*sessionv1.ListSessionsResponse, error) {
-	agents, err := s.agentsFor(req.GetAgent())
+	agents, err := s.agentsFor(req.GetAgent(), req.GetAmong())
 	if err != nil {
 		return nil, err
 	}
@@ -93,19 +104,19 @@ func (s *Server) Watch(req *sessionv1.WatchRequest, stream grpc.ServerStreamingS
 
 // ListIgnoredEvents implements SessionService.
 func (s *Server) ListIgnoredEvents(ctx context.Context, req *sessionv1.ListIgnoredEventsRequest) (*sessionv1.ListIgnoredEventsResponse, error) {
-	ignored, err := gather(ctx, s, req.GetAgent(), s.store.Ignored)
+	ignored, err := gather(ctx, s, req.GetAgent(), req.GetAmong(), s.store.Ignored)
 	return &sessionv1.ListIgnoredEventsResponse{Ignored: ignored}, err
 }
 
 // ListDeadLetters implements SessionService.
 func (s *Server) ListDeadLetters(ctx context.Context, req *sessionv1.ListDeadLettersRequest) (*sessionv1.ListDeadLettersResponse, error) {
-	letters, err := gather(ctx, s, req.GetAgent(), s.store.DeadLetters)
+	letters, err := gather(ctx, s, req.GetAgent(), req.GetAmong(), s.store.DeadLetters)
 	return &sessionv1.ListDeadLettersResponse{DeadLetters: letters}, err
 }
 
 // gather joins the lists of the named agent, or of all agents.
-func gather[Item any](ctx context.Context, s *Server, name string, list func(context.Context, string) ([]Item, error)) (all []Item, err error) {
-	agents, err := s.agentsFor(name)
+func gather[Item any](ctx context.Context, s *Server, name string, among []string, list func(context.Context, string) ([]Item, error)) (all []Item, err error) {
+	agents, err := s.agentsFor(name, among)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +132,7 @@ func gather[Item any](ctx context.Context, s *Server, name string, list func(con
 
 // Redrive implements SessionService.
 func (s *Server) Redrive(ctx context.Context, req *sessionv1.RedriveRequest) (*sessionv1.RedriveResponse, error) {
-	agents, err := s.agentsFor(req.GetAgent())
+	agents, err := s.agentsFor(req.GetAgent(), req.GetAmong())
 	if err != nil {
 		return nil, err
 	}

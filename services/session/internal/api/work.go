@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"go.opentelemetry.io/otel/attribute"
+	"google.golang.org/grpc"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -13,7 +14,7 @@ import (
 
 // Claim implements WorkService.
 func (s *Server) Claim(ctx context.Context, req *sessionv1.ClaimRequest) (*sessionv1.ClaimResponse, error) {
-	agents, err := s.agentsFor(req.GetAgent())
+	agents, err := s.agentsFor(req.GetAgent(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +42,13 @@ func (s *Server) Claim(ctx context.Context, req *sessionv1.ClaimRequest) (*sessi
 func (s *Server) Heartbeat(ctx context.Context, req *sessionv1.HeartbeatRequest) (*sessionv1.HeartbeatResponse, error) {
 	statuses, err := byAgent(ctx, req.GetLeases(), func(lease *sessionv1.Lease) *sessionv1.Lease { return lease }, s.store.Heartbeat)
 	return &sessionv1.HeartbeatResponse{Statuses: statuses}, err
+}
+
+// WatchStops implements WorkService.
+func (s *Server) WatchStops(req *sessionv1.WatchStopsRequest, stream grpc.ServerStreamingServer[sessionv1.WatchStopsResponse]) error {
+	return s.drainer.Do(stream.Context(), func(ctx context.Context) error {
+		return s.store.WatchStops(ctx, req.GetAgent(), func() error { return stream.Send(&sessionv1.WatchStopsResponse{}) })
+	})
 }
 
 // Append implements WorkService.
@@ -98,25 +106,25 @@ func (s *Server) Finish(ctx context.Context, req *sessionv1.FinishRequest) (*ses
 // agents, and returns the answers in the order of the items.
 func byAgent[Item any](
 	ctx context.Context, items []Item, leaseOf func(Item) *sessionv1.Lease,
-	write func(context.Context, string, []Item) ([]bool, error),
+	write func(context.Context, string, []Item) ([]*sessionv1.LeaseStatus, error),
 ) ([]*sessionv1.LeaseStatus, error) {
 	groups := map[string][]Item{}
 	for _, item := range items {
 		agent := leaseOf(item).GetAgent()
 		groups[agent] = append(groups[agent], item)
 	}
-	answers := map[string][]bool{}
+	answers := map[string][]*sessionv1.LeaseStatus{}
 	for agent, group := range groups {
-		held, err := write(ctx, agent, group)
+		statuses, err := write(ctx, agent, group)
 		if err != nil {
 			return nil, err
 		}
-		answers[agent] = held
+		answers[agent] = statuses
 	}
 	statuses := make([]*sessionv1.LeaseStatus, len(items))
 	for i, item := range items {
 		agent := leaseOf(item).GetAgent()
-		statuses[i], answers[agent] = &sessionv1.LeaseStatus{Held: answers[agent][0]}, answers[agent][1:]
+		statuses[i], answers[agent] = answers[agent][0], answers[agent][1:]
 	}
 	return statuses, nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"google.golang.org/protobuf/proto"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 )
@@ -27,6 +28,7 @@ const (
 	// A work id tells its kind, so that a result can be encoded without a read.
 	turnPrefix = "turn_"
 	jobPrefix  = "job_"
+	taskPrefix = "task_"
 )
 
 // Admit stores messages and queues the work that they start, in one write.
@@ -46,14 +48,23 @@ func (s *Store) Admit(ctx context.Context, agent string, admissions []*sessionv1
 	}
 	var results []*sessionv1.Admitted
 	for reply.more() {
-		item := reply.list()
-		result := &sessionv1.Admitted{Duplicate: item.flag()}
-		sequence, rest, _ := strings.Cut(item.string(), " ")
-		result.Sequence = item.parse(sequence)
-		result.WorkId, result.Key, _ = strings.Cut(rest, " ")
-		results = append(results, result)
+		results = append(results, reply.list().admitted())
 	}
 	return results, reply.err()
+}
+
+// admitted reads what admit_once returned.
+func (r *reader) admitted() *sessionv1.Admitted {
+	verdict, outcome := r.string(), r.string()
+	if verdict == "refused" {
+		return &sessionv1.Admitted{Refusal: outcome}
+	}
+	result := &sessionv1.Admitted{Duplicate: verdict == "duplicate", Answer: verdict == "answer"}
+	sequence, rest, _ := strings.Cut(outcome, " ")
+	result.Sequence = r.parse(sequence)
+	result.WorkId, rest, _ = strings.Cut(rest, " ")
+	result.Key, result.TaskId, _ = strings.Cut(rest, " ")
+	return result
 }
 
 // addAdmission appends what take_admission reads.
@@ -61,7 +72,6 @@ func (a *arguments) addAdmission(admission *sessionv1.Admission) {
 	message := admission.GetMessage()
 	digest := sha256.Sum256([]byte(message.GetSource() + "\x00" + message.GetId()))
 	event := &sessionv1.Event{Trace: admission.GetTrace(), Kind: &sessionv1.Event_Message{Message: message}}
-	started := &sessionv1.Event{Kind: &sessionv1.Event_TurnStarted{TurnStarted: &sessionv1.TurnStarted{Actor: message.GetActor()}}}
 	action := strings.ToLower(strings.TrimPrefix(message.GetAction().String(), "ACTION_"))
 	workID, queue := turnPrefix+randomID(), turnQueue
 	if message.GetAction() == sessionv1.Action_ACTION_JOB {
@@ -71,9 +81,37 @@ func (a *arguments) addAdmission(admission *sessionv1.Admission) {
 
 	a.add(base64.RawURLEncoding.EncodeToString(digest[:18]), admission.GetKey(), event, action,
 		workID, queue, handicap,
-		!admission.GetOwnTurn(), started, admission.GetTrace(),
+		!admission.GetOwnTurn() && admission.GetTask() == nil, started(message.GetActor()), admission.GetTrace(),
 		admission.GetRoute() != nil, strings.Join(admission.GetRoute().GetQueues(), " "))
+	a.addTask(admission)
+	a.addAnswer(admission, event)
 	a.addUpdate(admission.GetUpdate())
+}
+
+func (a *arguments) addTask(admission *sessionv1.Admission) {
+	task := admission.GetTask()
+	if task == nil || admission.GetMessage().GetAction() != sessionv1.Action_ACTION_TURN {
+		a.add("", false, "", "")
+		return
+	}
+	a.add(cmp.Or(task.GetId(), taskPrefix+randomID()), task.GetId() == "", task.GetCaller(), task.GetConversation())
+}
+
+// addAnswer adds the event as it is stored if a recorded message turns out to be
+// an answer. Only the script knows, and it cannot change an event.
+func (a *arguments) addAnswer(admission *sessionv1.Admission, event *sessionv1.Event) {
+	action := admission.GetMessage().GetAction()
+	if !admission.GetMayAnswer() || action != sessionv1.Action_ACTION_RECORD {
+		a.add(admission.GetMayAnswer() && action == sessionv1.Action_ACTION_TURN, "")
+		return
+	}
+	answer := proto.CloneOf(event)
+	answer.GetMessage().Action, answer.GetMessage().Reason = sessionv1.Action_ACTION_TURN, "it answers the agent's question"
+	a.add(true, answer)
+}
+
+func started(actor *sessionv1.Actor) *sessionv1.Event {
+	return &sessionv1.Event{Kind: &sessionv1.Event_TurnStarted{TurnStarted: &sessionv1.TurnStarted{Actor: actor}}}
 }
 
 // runReplicated runs a script and waits for replicas on the same connection,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"time"
 
@@ -111,11 +110,10 @@ func (r *reader) work(agent string, lease time.Duration) *sessionv1.Work {
 		work.Trace = trace
 	}
 	work.Session = r.list().session(agent)
-	for entries := r.list(); entries.more(); {
-		work.Events = append(work.Events, entries.event())
-	}
-	slices.Reverse(work.GetEvents())
-	work.OmittedEvents = int32(r.int())
+	work.Events, work.OmittedEvents = r.events(), int32(r.int())
+	question := &sessionv1.Event{}
+	r.message(question)
+	work.Resumes, work.Stop = question.GetTurnEnded(), r.string()
 	return work
 }
 

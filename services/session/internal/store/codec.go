@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,8 +44,9 @@ func (a *arguments) add(values ...any) {
 // addUpdate appends what take_update reads.
 func (a *arguments) addUpdate(update *sessionv1.IncidentUpdate) {
 	incident, alerts := update.GetIncident(), update.GetAlerts()
+	closed := incident.GetStatus() == "resolved" || incident.GetStatus() == "merged"
 	var openOn string
-	if status := incident.GetStatus(); status != "resolved" && status != "merged" {
+	if !closed {
 		openOn = incident.GetService().GetId()
 	}
 	alertKey := incident.GetAlertKey()
@@ -52,7 +54,7 @@ func (a *arguments) addUpdate(update *sessionv1.IncidentUpdate) {
 		alertKey = cmp.Or(alertKey, alerts[0].GetKey())
 	}
 	a.add(incident, update.GetAsOf().AsTime().UnixMilli(), incident.GetPartial(),
-		openOn, &sessionv1.IncidentUpdate{Alerts: alerts}, alertKey)
+		closed, openOn, &sessionv1.IncidentUpdate{Alerts: alerts}, alertKey)
 }
 
 // reader takes a script's reply apart, value by value. Nested readers share the
@@ -125,6 +127,11 @@ func (r *reader) entry() (event *sessionv1.Event, major, minor int64) {
 	value().message(event)
 	event.Time = timestamppb.New(time.UnixMilli(value().int()))
 	event.WorkId, event.Queue, event.Attempt = value().string(), value().string(), int32(value().int())
+	value().next() // The role is for the scripts alone.
+	// The first release wrote no task.
+	if stored.more() {
+		event.TaskId = value().string()
+	}
 	return event, r.parse(majorText), r.parse(minorText)
 }
 
@@ -133,6 +140,15 @@ func (r *reader) event() *sessionv1.Event {
 	event, sequence, _ := r.entry()
 	event.Sequence = sequence
 	return event
+}
+
+// events reads a list of entries that has the last first.
+func (r *reader) events() (events []*sessionv1.Event) {
+	for entries := r.list(); entries.more(); {
+		events = append(events, entries.event())
+	}
+	slices.Reverse(events)
+	return events
 }
 
 // session reads the values that view returned.
@@ -146,6 +162,7 @@ func (r *reader) session(agent string) *sessionv1.Session {
 		TurnState:    sessionv1.TurnState(sessionv1.TurnState_value["TURN_STATE_"+strings.ToUpper(r.string())]),
 		Turns:        int32(r.int()),
 		DeadLetters:  int32(r.int()),
+		OpenQuestion: r.int(),
 	}
 	incident, alerts, lastTurn := &sessionv1.Incident{}, &sessionv1.IncidentUpdate{}, &sessionv1.Event{}
 	if r.message(incident) {

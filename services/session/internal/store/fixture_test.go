@@ -96,7 +96,7 @@ func (f fixture) finish(work *sessionv1.Work, result *sessionv1.Result) bool {
 	result.Lease = work.GetLease()
 	held, err := f.Finish(f.Context(), agent, []*sessionv1.Result{result})
 	testkit.Must(f, err)
-	return held[0]
+	return held[0].GetHeld()
 }
 
 func (f fixture) report(work *sessionv1.Work, progress *sessionv1.Progress) bool {
@@ -104,7 +104,7 @@ func (f fixture) report(work *sessionv1.Work, progress *sessionv1.Progress) bool
 	progress.Lease = work.GetLease()
 	held, err := f.Append(f.Context(), agent, []*sessionv1.Progress{progress})
 	testkit.Must(f, err)
-	return held[0]
+	return held[0].GetHeld()
 }
 
 func (f fixture) session(key string) *sessionv1.Session {

@@ -16,3 +16,4 @@ func root(agent string) string { return "im:{" + agent + "}:" }
 
 func sessionTopic(agent, key string) string { return root(agent) + "session " + key }
 func queueTopic(agent, queue string) string { return root(agent) + "queue " + queue }
+func stopsTopic(agent string) string        { return root(agent) + "stops" }

@@ -19,7 +19,7 @@ const (
 )
 
 // Heartbeat renews leases, and reports for each whether it is held.
-func (s *Store) Heartbeat(ctx context.Context, agent string, leases []*sessionv1.Lease) ([]bool, error) {
+func (s *Store) Heartbeat(ctx context.Context, agent string, leases []*sessionv1.Lease) ([]*sessionv1.LeaseStatus, error) {
 	args := with(s.options.Lease)
 	for _, lease := range leases {
 		args.add(lease.GetWorkId(), lease.GetToken())
@@ -28,7 +28,7 @@ func (s *Store) Heartbeat(ctx context.Context, agent string, leases []*sessionv1
 }
 
 // Append stores progress, and reports for each entry whether its lease is held.
-func (s *Store) Append(ctx context.Context, agent string, entries []*sessionv1.Progress) ([]bool, error) {
+func (s *Store) Append(ctx context.Context, agent string, entries []*sessionv1.Progress) ([]*sessionv1.LeaseStatus, error) {
 	args := with(s.options.Lease)
 	for _, progress := range entries {
 		args.add(progress.GetLease().GetWorkId(), progress.GetLease().GetToken(),
@@ -43,7 +43,7 @@ func (s *Store) Append(ctx context.Context, agent string, entries []*sessionv1.P
 }
 
 // Finish ends attempts, and reports for each whether its lease was held.
-func (s *Store) Finish(ctx context.Context, agent string, results []*sessionv1.Result) ([]bool, error) {
+func (s *Store) Finish(ctx context.Context, agent string, results []*sessionv1.Result) ([]*sessionv1.LeaseStatus, error) {
 	args := with(randomID(), s.options.Backoff)
 	for _, result := range results {
 		args.addResult(result)
@@ -51,16 +51,17 @@ func (s *Store) Finish(ctx context.Context, agent string, results []*sessionv1.R
 	return s.runLeased(ctx, s.scripts.finish, agent, args)
 }
 
-func (s *Store) runLeased(ctx context.Context, script *redis.Script, agent string, args *arguments) ([]bool, error) {
+func (s *Store) runLeased(ctx context.Context, script *redis.Script, agent string, args *arguments) ([]*sessionv1.LeaseStatus, error) {
 	reply, err := s.run(ctx, script, agent, args)
 	if err != nil {
 		return nil, err
 	}
-	var held []bool
+	var statuses []*sessionv1.LeaseStatus
 	for reply.more() {
-		held = append(held, reply.flag())
+		status := reply.list()
+		statuses = append(statuses, &sessionv1.LeaseStatus{Held: status.flag(), Stop: status.string()})
 	}
-	return held, reply.err()
+	return statuses, reply.err()
 }
 
 // addResult appends a lease and what take_result reads.
@@ -93,7 +94,7 @@ func (a *arguments) addResult(result *sessionv1.Result) {
 	// Jitter spreads out work that failed together.
 	jitter := 0.8 + 0.4*rand.Float64()
 	a.add(result.GetLease().GetWorkId(), result.GetLease().GetToken(),
-		verdict, event, giveUp, result.GetDone().GetMemory(),
+		verdict, stateName(stateAfter(event.GetTurnEnded())), event, giveUp, result.GetDone().GetMemory(),
 		result.GetRetry().GetHold().AsDuration(), maxFailures, jitter, result.GetTrace())
 }
 

@@ -104,7 +104,7 @@ func TestLostLeaseCannotWrite(t *testing.T) {
 
 		held, err := f.Heartbeat(f.Context(), agent, []*sessionv1.Lease{stale.GetLease(), current.GetLease()})
 		testkit.Must(f, err)
-		f.equal(held, []bool{false, true})
+		f.equal(held, []*sessionv1.LeaseStatus{{}, {Held: true}})
 		f.equal(f.report(stale, &sessionv1.Progress{Number: 2, Events: said("late")}), false)
 		f.equal(f.finish(stale, reply("stale")), false)
 		f.equal(f.finish(current, reply("current")), true)

@@ -30,13 +30,17 @@ func noSession(agent, key string) error {
 	return fault.New(fault.NotFound, "agent %s has no session %q", agent, key)
 }
 
+func badPageToken() error {
+	return fault.New(fault.Invalid, "the page token is not one that this call returned")
+}
+
 // Sessions returns a page of the agents' sessions, newest first. They are ordered
 // by creation time and then by agent, and a page token is one such pair.
 func (s *Store) Sessions(ctx context.Context, agents []string, req *sessionv1.ListSessionsRequest) (*sessionv1.ListSessionsResponse, error) {
 	size := cmp.Or(int(req.GetPageSize()), defaultPageSize)
 	lastCreated, lastAgent, _ := strings.Cut(cmp.Or(req.GetPageToken(), "+inf"), ".")
 	if _, err := strconv.ParseUint(lastCreated, 10, 63); err != nil && req.GetPageToken() != "" {
-		return nil, fault.New(fault.Invalid, "page_token is not one that this call returned")
+		return nil, badPageToken()
 	}
 	var index, value string
 	switch filter := req.GetFilter().(type) {

@@ -51,6 +51,7 @@ type Store struct {
 
 type scripts struct {
 	admit, claim, heartbeat, append, finish, redrive, expire *redis.Script
+	stop, getTask, listTasks                                 *redis.Script
 	getSession, listSessions, readLog, listIgnored, listDead *redis.Script
 }
 
@@ -68,6 +69,7 @@ func New(client redis.UniversalClient, options Options) *Store {
 			admit: script("admit"), claim: script("claim"), heartbeat: script("heartbeat"),
 			append: script("append"), finish: script("finish"), redrive: script("redrive"), expire: script("expire"),
 			getSession: script("get_session"), listSessions: script("list_sessions"), readLog: script("read_log"),
+			stop: script("stop"), getTask: script("get_task"), listTasks: script("list_tasks"),
 			listIgnored: script("list_ignored"), listDead: script("list_dead"),
 		},
 	}
@@ -76,7 +78,7 @@ func New(client redis.UniversalClient, options Options) *Store {
 // script puts the shared functions before a script, since Redis has no require.
 func script(name string) *redis.Script {
 	var source strings.Builder
-	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/session", "lib/work", name} {
+	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/session", "lib/task", "lib/work", name} {
 		text, err := sources.ReadFile("lua/" + file + ".lua")
 		if err != nil {
 			panic(err)

@@ -11,8 +11,8 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 )
 
-// format is the version of the keys and their contents. A change to either
-// needs a new number and a migration.
+// format is the version of the keys and their contents. A change after which
+// stored data would not read as it is needs a new number and a migration.
 const format = "1"
 
 // Open lets calls in, if Redis holds this version's format or nothing. Call it

@@ -48,6 +48,9 @@ type attempt struct {
 // deliver works within the lease, and cleans up within the service's lifetime.
 func (a *attempt) deliver(ctx, lifetime context.Context) error {
 	target, err := a.sink.Target(ctx, a.outcome)
+	if errors.Is(err, ErrFetched) {
+		return a.finish(err.Error())
+	}
 	if err != nil {
 		return err
 	}

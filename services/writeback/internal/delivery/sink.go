@@ -4,6 +4,7 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // HoldForSetting is how often a delivery that waits for a setting looks again.
 const HoldForSetting = 15 * time.Second
+
+// ErrFetched, in place of a target, says that the receiver has the outcome already.
+var ErrFetched = errors.New("nothing, since the receiver fetched it itself")
 
 // Sink is a place that is told how turns end. Its errors are faults: a final one
 // makes a dead letter, and one with RetryAfter says that nothing was taken.

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/fault"
 )
 
 // withdrawWithin bounds the wait for a successor. One that is slower than this
@@ -24,11 +25,13 @@ func (a *attempt) withdraw(ctx context.Context, sink Searchable, target string) 
 		if err == nil {
 			return
 		}
+		if fault.Final(err) || ctx.Err() != nil {
+			a.env.Logger.WarnContext(ctx, "lost a lease while posting; there may be two copies", "work", a.outcome.ID, "error", err)
+			return
+		}
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
-			a.env.Logger.WarnContext(ctx, "lost a lease while posting; there may be two copies", "work", a.outcome.ID, "error", err)
-			return
 		}
 	}
 }

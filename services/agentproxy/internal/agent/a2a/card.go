@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
 	"github.com/incidentmesh/incidentmesh/internal/egress"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
@@ -27,21 +28,41 @@ type card struct {
 	DefaultInputModes []string
 	Skills            []struct{ Name string }
 
-	SupportedInterfaces []struct{ URL, ProtocolBinding, ProtocolVersion, Tenant string }
+	Capabilities struct{ Streaming bool }
+
+	SupportedInterfaces []offer
+	// What 0.3 has in its place.
+	URL, PreferredTransport string
+	AdditionalInterfaces    []struct{ URL, Transport string }
 }
 
-// A peer is an agent as its card describes it.
-type peer struct {
-	card      card
-	transport a2aclient.Transport
-	tenant    string
-	fetched   time.Time
-}
+// An offer is one of a card's interfaces.
+type offer struct{ URL, ProtocolBinding, ProtocolVersion, Tenant string }
 
-func (p *peer) takesData() bool {
-	return slices.ContainsFunc(p.card.DefaultInputModes, func(mode string) bool {
-		return mode == "application/json" || mode == "application/*" || mode == "*/*"
+// takes reports whether the agent takes a media type. One that lists none takes any.
+func (c card) takes(mediaType string) bool {
+	family, _, _ := strings.Cut(mediaType, "/")
+	return len(c.DefaultInputModes) == 0 || slices.ContainsFunc(c.DefaultInputModes, func(mode string) bool {
+		return mode == mediaType || mode == family+"/*" || mode == "*/*"
 	})
+}
+
+// firstOffer returns the first JSON-RPC interface in a version that the mesh speaks.
+func (c card) firstOffer() (offer, bool) {
+	offers := slices.Clone(c.SupportedInterfaces)
+	if c.URL != "" {
+		offers = append(offers, offer{URL: c.URL, ProtocolBinding: cmp.Or(c.PreferredTransport, "JSONRPC"), ProtocolVersion: legacy})
+	}
+	for _, other := range c.AdditionalInterfaces {
+		offers = append(offers, offer{URL: other.URL, ProtocolBinding: other.Transport, ProtocolVersion: legacy})
+	}
+	for _, o := range offers {
+		major, _, _ := strings.Cut(cmp.Or(o.ProtocolVersion, current), ".")
+		if o.ProtocolVersion = map[string]string{"1": current, "0": legacy}[major]; o.ProtocolVersion != "" && strings.EqualFold(o.ProtocolBinding, "JSONRPC") {
+			return o, true
+		}
+	}
+	return offer{}, false
 }
 
 // resolve returns the cached peer. Concurrent turns share one fetch of its card.
@@ -49,13 +70,18 @@ func (a *Agent) resolve(ctx context.Context) (*peer, error) {
 	if cached := a.cached.Load(); cached != nil && time.Since(cached.fetched) < cardLifetime {
 		return cached, nil
 	}
-	fetched, err, _ := a.fetches.Do("card", func() (any, error) {
-		p, err := a.fetchPeer(ctx)
+	select {
+	case fetched := <-a.fetches.DoChan("card", func() (any, error) {
+		// Stopping the turn that began the fetch must not fail the others.
+		p, err := a.fetchPeer(context.WithoutCancel(ctx))
 		a.cached.Store(p)
 		return p, err
-	})
-	p, _ := fetched.(*peer)
-	return p, err
+	}):
+		p, _ := fetched.Val.(*peer)
+		return p, fetched.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func (a *Agent) fetchPeer(ctx context.Context) (*peer, error) {
@@ -73,24 +99,26 @@ func (a *Agent) fetchPeer(ctx context.Context) (*peer, error) {
 		return nil, err
 	}
 	req.Header.Set("Accept", "application/json")
-	req.Header.Set(versionHeader, version)
+	req.Header.Set(versionHeader, current)
 	answer, err := egress.Exchange(a.http, req)
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch the agent's card: %w", err)
 	}
-	p := &peer{fetched: time.Now()}
+	p := &peer{fetched: time.Now(), redactor: a.redactor}
 	if err := wire.Unmarshal(answer.Body, &p.card); err != nil {
 		return nil, fault.New(fault.Refused, "the agent's card is not JSON; `url` must be the card's address or a bare origin")
 	}
-	for _, offered := range p.card.SupportedInterfaces {
-		if offered.ProtocolBinding == "JSONRPC" && strings.HasPrefix(cmp.Or(offered.ProtocolVersion, version), "1.") {
-			endpoint, err := address.Parse(cmp.Or(a.config.GetEndpoint(), offered.URL))
-			if err != nil {
-				return nil, fault.New(fault.Refused, "the agent's card names an address that is not a URL; set `endpoint`")
-			}
-			p.transport, p.tenant = a2aclient.NewJSONRPCTransport(endpoint.String(), a.http), offered.Tenant
-			return p, nil
-		}
+	offered, found := p.card.firstOffer()
+	if !found {
+		return nil, fault.New(fault.Refused, "the agent's card offers no JSONRPC interface for A2A %s or %s", current, legacy)
 	}
-	return nil, fault.New(fault.Refused, "the agent's card offers no JSONRPC interface for A2A %s", version)
+	endpoint, err := address.Parse(cmp.Or(a.config.GetEndpoint(), offered.URL))
+	if err != nil {
+		return nil, fault.New(fault.Refused, "the agent's card names an address that is not a URL; set `endpoint`")
+	}
+	p.version, p.tenant, p.transport = offered.ProtocolVersion, offered.Tenant, a2aclient.NewJSONRPCTransport(endpoint.String(), a.http)
+	if p.version == legacy {
+		p.transport = a2av0.NewJSONRPCTransport(a2av0.JSONRPCTransportConfig{URL: endpoint.String(), Client: a.http})
+	}
+	return p, nil
 }

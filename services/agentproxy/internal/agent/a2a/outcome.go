@@ -2,63 +2,96 @@ package a2a
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/a2aparts"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
 )
 
-// outcomeOf returns how a task ended. While it has not, the result has only the
-// text so far, and ended is false.
-func outcomeOf(task *a2a.Task) (turn *sessionv1.TurnEnded, ended bool) {
-	var artifacts []string
-	for _, artifact := range task.Artifacts {
-		if artifact != nil {
-			// A streaming agent leaves one part for each chunk, cut anywhere.
-			artifacts = append(artifacts, textOf(artifact.Parts, ""))
-		}
-	}
-	reply, said := paragraphs(artifacts...), messageText(task.Status.Message)
-	switch task.Status.State {
-	case a2a.TaskStateCompleted:
-		return completed(cmp.Or(reply, said)), true
-	case a2a.TaskStateInputRequired:
-		return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_NEEDS_HUMAN, Reply: paragraphs(said, reply)}, true
-	case a2a.TaskStateAuthRequired:
-		return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_NEEDS_HUMAN, Reason: "it needs authorization", Reply: paragraphs(said, reply)}, true
-	case a2a.TaskStateCanceled:
-		return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_CANCELED, Reason: said, Reply: reply}, true
-	case a2a.TaskStateFailed:
-		return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_FAILED, Reason: cmp.Or(said, "its task failed"), Reply: reply}, true
-	case a2a.TaskStateRejected:
-		return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_FAILED, Reason: strings.TrimSpace("it rejected the task. " + said), Reply: reply}, true
-	default:
-		return &sessionv1.TurnEnded{Reply: reply}, false
-	}
+// For this long after an answer, a task that shows the same question has not read it yet.
+const staleFor = 15 * time.Second
+
+// A question is the continuation of a turn that ended by asking.
+type question struct {
+	Task a2a.TaskID `json:"task"`
+	// Status is the fingerprint of the status that asked.
+	Status string `json:"status"`
 }
 
-func completed(reply string) *sessionv1.TurnEnded {
-	return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_COMPLETED, Reply: reply}
+func questionOf(turn *agent.Turn) (q question) {
+	_ = json.Unmarshal(turn.GetResumes().GetContinuation(), &q) // With none, the turn starts a task.
+	return q
+}
+
+func fingerprint(status a2a.TaskStatus) string {
+	encoded, _ := json.Marshal(status) // It came from JSON.
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:12])
+}
+
+func (r *run) ended() bool { return r.direct != nil || r.settled(r.task.Status) }
+
+func (r *run) settled(status a2a.TaskStatus) bool {
+	if status.State == a2a.TaskStateInputRequired || status.State == a2a.TaskStateAuthRequired {
+		return fingerprint(status) != r.question.Status || time.Since(r.sent) > staleFor
+	}
+	return status.State.Terminal()
+}
+
+// reply is the text of the artifacts so far.
+func (r *run) reply() string {
+	var texts []string
+	for _, artifact := range r.task.Artifacts {
+		// A streaming agent leaves one part for each chunk, cut anywhere.
+		texts = append(texts, a2aparts.Text(artifact.Parts, ""))
+	}
+	return paragraphs(texts...)
+}
+
+// outcome returns how the task ended.
+func (r *run) outcome() *sessionv1.TurnEnded {
+	reply, message := strings.TrimSpace(r.reply()), cmp.Or(r.direct, r.task.Status.Message)
+	said := messageText(message)
+	ended := &sessionv1.TurnEnded{Reply: reply, Direct: r.task.ID == "" && r.direct != nil}
+	for _, artifact := range r.task.Artifacts {
+		ended.Attachments = append(ended.Attachments, a2aparts.Attachments(artifact.Parts)...)
+	}
+	if message != nil {
+		ended.Attachments = append(ended.Attachments, a2aparts.Attachments(message.Parts)...)
+	}
+	switch state := r.task.Status.State; {
+	case r.direct != nil, state == a2a.TaskStateCompleted:
+		ended.Outcome, ended.Reply = sessionv1.Outcome_OUTCOME_COMPLETED, cmp.Or(reply, said)
+	case state == a2a.TaskStateCanceled:
+		ended.Outcome, ended.Reason = sessionv1.Outcome_OUTCOME_CANCELED, said
+	case state == a2a.TaskStateFailed:
+		ended.Outcome, ended.Reason = sessionv1.Outcome_OUTCOME_FAILED, cmp.Or(said, "its task failed")
+	case state == a2a.TaskStateRejected:
+		ended.Outcome, ended.Reason = sessionv1.Outcome_OUTCOME_FAILED, strings.TrimSpace("it rejected the task. "+said)
+	default:
+		// The question comes first, so that no cut can lose it.
+		ended.Outcome, ended.Reply = sessionv1.Outcome_OUTCOME_NEEDS_HUMAN, paragraphs(said, reply)
+		ended.Continuation, _ = json.Marshal(question{r.task.ID, fingerprint(r.task.Status)})
+		if state == a2a.TaskStateAuthRequired {
+			ended.Reason = "it needs authorization"
+		}
+	}
+	return ended
 }
 
 func messageText(message *a2a.Message) string {
 	if message == nil {
 		return ""
 	}
-	return textOf(message.Parts, "\n\n")
-}
-
-// textOf joins the text parts, and ignores data and files.
-func textOf(parts a2a.ContentParts, separator string) string {
-	var texts []string
-	for _, part := range parts {
-		if part != nil && part.Text() != "" {
-			texts = append(texts, part.Text())
-		}
-	}
-	return strings.TrimSpace(strings.Join(texts, separator))
+	return strings.TrimSpace(a2aparts.Text(message.Parts, "\n\n"))
 }
 
 func paragraphs(texts ...string) string {

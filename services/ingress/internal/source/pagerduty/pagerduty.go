@@ -79,6 +79,7 @@ func (s *Source) Translate(ctx context.Context, _ http.Header, body []byte) (*so
 		message.Type, message.Text = pd.Merged, "Merged into "+incident.GetMergedInto()
 	}
 	event := &source.Event{Message: message, Family: kind.Family, Update: &sessionv1.IncidentUpdate{Incident: incident, AsOf: message.GetOccurredAt()}}
+	event.MayAnswer = kind.Family == pd.FamilyNote && message.GetActor().GetType() == "user" && strings.TrimSpace(text) != ""
 	switch actor := message.GetActor(); {
 	case kind.Family == pd.FamilyNote && marker.Marked(text):
 		event.Skip = "an echo: the note has the mesh's marker"

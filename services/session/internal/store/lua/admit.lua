@@ -1,6 +1,7 @@
 -- Stores messages and queues the work that they start.
 -- In:  how long to remember a message; then for each, what take_admission reads.
--- Out: for each, {1 if seen before, "<sequence> <work id> <session key>"}.
+-- Out: for each, {'new', 'answer' or 'duplicate', "<sequence> <work id> <session
+--      key> <task id>"}, or {'refused', why}.
 
 local MAX_IGNORED = 1000
 -- A waiting turn takes no more messages once it holds this many bytes.
@@ -12,18 +13,37 @@ local function take_admission()
   a.work_id, a.queue, a.rank = take(), take(), whole(now + take_number())
   a.mergeable, a.started, a.trace = take_flag(), take(), take()
   a.has_route, a.route = take_flag(), take()
+  a.task, a.opens_task, a.caller, a.conversation = take(), take_flag(), take(), take()
+  a.may_answer, a.event_as_answer = take_flag(), take()
   a.update = take_update()
   return a
 end
 
--- Creation times are unique within an agent, so that a page can start at one.
-local newest
 local function open_session(key)
   if call('EXISTS', keys.session(key)) == 1 then return end
-  newest = newest or tonumber(call('ZREVRANGE', keys.sessions, 0, 0, 'WITHSCORES')[2]) or 0
-  newest = math.max(now_us, newest + 1)
-  call('HSET', keys.session(key), 'created', whole(newest))
-  call('ZADD', keys.sessions, whole(newest), key)
+  local created = unique_time(keys.sessions)
+  call('HSET', keys.session(key), 'created', created)
+  call('ZADD', keys.sessions, created, key)
+end
+
+local function refusal_of(a)
+  if a.task == '' or a.opens_task then return nil end
+  local task = load_task(a.task)
+  if not task or task.session ~= a.key or task.caller ~= a.caller then return 'there is no such task' end
+  if task.state == 'completed' or task.state == 'failed' or task.state == 'canceled' then return 'the task has ended' end
+end
+
+-- The question that the message answers, if any.
+local function question_for(a, route)
+  if a.task ~= '' and not a.opens_task then
+    local task = load_task(a.task)
+    return task.state == 'waiting' and { sequence = task.question, route = task.route }
+  end
+  if not a.may_answer then return nil end
+  local s = fields(keys.session(a.key), 'question', 'question_route', 'question_task')
+  -- A new task leaves the question of another to be answered by its id.
+  if not s.question or (a.opens_task and s.question_task ~= '') or (a.mergeable and s.question_route ~= route) then return nil end
+  return { sequence = s.question, route = s.question_route, task = s.question_task }
 end
 
 -- Adds the message to the session's last turn, if that has not been claimed yet.
@@ -40,48 +60,64 @@ local function merge(a, route)
   return id
 end
 
-local function start_work(a)
-  local work = { id = a.work_id, session = a.key, queue = a.queue, kind = a.action, rank = a.rank }
-  if a.action == 'job' then
-    local sequence = log(a.key, a.event, work)
-    create_work(work, sequence, a.trace)
-    return sequence, work.id
+local function start_turn(a, route, question)
+  local turn = { id = a.work_id, session = a.key, queue = 'turns', kind = 'turn', rank = a.rank }
+  local joined = not question and merge(a, route)
+  if joined then
+    return log(a.key, a.event, load_work(joined), 'input'), joined, ''
   end
-  local route = a.has_route and a.route or call('HGET', keys.session(a.key), 'route') or ''
-  local joined = merge(a, route)
-  work.id = joined or work.id
-  local sequence = log(a.key, a.event, work, 'input')
-  if not joined then
-    create_work(work, sequence, a.trace, 'route', route, 'started', a.started,
-      'room', a.mergeable and MAX_TURN_BYTES - #a.event or 0)
-  end
-  return sequence, work.id
+  if a.opens_task then open_task(a.task, a.caller, a.key, a.conversation) end
+  local task = load_task(a.task ~= '' and a.task or question and question.task or '')
+  turn.task = task and task.id
+  local sequence = log(a.key, a.event, turn, a.mergeable and 'input' or 'own')
+  if task then add_task_event(task, sequence) end
+  -- Whoever saw the question sees what comes of it.
+  if question and question.route ~= '' then route = question.route end
+  create_turn(turn, sequence, a.trace, question, 'route', route, 'started', a.started,
+    'room', a.mergeable and MAX_TURN_BYTES - #a.event or 0)
+  return sequence, turn.id, turn.task or ''
 end
 
+-- Returns the sequence, the work id and the task id.
 local function admit(a)
   if a.key == '' then
     add_entry(keys.ignored, '*', a.event, {})
     call('XTRIM', keys.ignored, 'MAXLEN', MAX_IGNORED)
-    return 0, ''
+    return 0, '', ''
   end
   open_session(a.key)
   update_incident(a.key, a.update)
   if a.has_route and a.update.incident ~= '' then call('HSET', keys.session(a.key), 'route', a.route) end
-  if a.action == 'turn' or a.action == 'job' then return start_work(a) end
-  return log(a.key, a.event, {}, a.action == 'record' and 'record' or nil), ''
+  if a.action == 'job' then
+    local job = { id = a.work_id, session = a.key, queue = a.queue, kind = 'job', rank = a.rank }
+    local sequence = log(a.key, a.event, job)
+    create_work(job, sequence, a.trace)
+    return sequence, job.id, ''
+  end
+  local route = a.has_route and a.route or call('HGET', keys.session(a.key), 'route') or ''
+  local question = question_for(a, route)
+  if question and a.action == 'record' then a.action, a.event, a.verdict = 'turn', a.event_as_answer, 'answer' end
+  if a.action == 'turn' then return start_turn(a, route, question) end
+  return log(a.key, a.event, {}, a.action == 'record' and 'record' or nil), '', ''
 end
 
-local remember_ms, results = take(), {}
-while arguments_left() do
-  local a = take_admission()
+local remember_ms = take()
+
+local function admit_once(a)
   local outcome = call('GET', keys.seen(a.digest))
-  local duplicate = outcome and 1 or 0
-  if not outcome then
-    local sequence, work_id = admit(a)
-    outcome = sequence .. ' ' .. work_id .. ' ' .. a.key
+  if outcome then
+    a.verdict = 'duplicate'
+  else
+    local refusal = refusal_of(a)
+    if refusal then return { 'refused', refusal } end
+    local sequence, work_id, task_id = admit(a)
+    outcome = sequence .. ' ' .. work_id .. ' ' .. a.key .. ' ' .. task_id
   end
   -- A duplicate writes too, so that the WAIT after this script covers the original.
   call('SET', keys.seen(a.digest), outcome, 'PX', remember_ms)
-  results[#results + 1] = { duplicate, outcome }
+  return { a.verdict or 'new', outcome }
 end
+
+local results = {}
+while arguments_left() do results[#results + 1] = admit_once(take_admission()) end
 return reply(results)

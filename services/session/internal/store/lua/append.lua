@@ -1,7 +1,7 @@
 -- Stores the progress of leased work, and renews the leases.
 -- In:  the lease in ms; then for each, the work id, the token, and what
 --      take_progress reads.
--- Out: for each, 1 if the lease is held.
+-- Out: for each, the status of its lease.
 
 local MAX_DELTAS = 10000
 
@@ -41,7 +41,7 @@ local function apply(work, p)
   end
 end
 
-local lease_ms, held = take_number(), {}
+local lease_ms, statuses = take_number(), {}
 while arguments_left() do
   local work = take_leased_work()
   local progress = take_progress()
@@ -49,6 +49,6 @@ while arguments_left() do
     if progress.number > tonumber(work.number or 0) then apply(work, progress) end
     renew(work, lease_ms)
   end
-  held[#held + 1] = work and 1 or 0
+  statuses[#statuses + 1] = status_of(work)
 end
-return reply(held)
+return reply(statuses)

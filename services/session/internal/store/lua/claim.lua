@@ -33,7 +33,8 @@ local function freeze(work)
   call('HSET', key, 'recorded_from', (s.shown or 0) + 1, 'last', s.sequence, 'room', 0)
   if s.incident then call('HSET', key, 'incident', s.incident) end
   if s.alerts then call('HSET', key, 'alerts', s.alerts) end
-  call('HSET', session, 'shown', s.sequence)
+  -- A turn that is already stopped shows the agent nothing.
+  if not work.stop then call('HSET', session, 'shown', s.sequence) end
 end
 
 -- True for a message that started nothing, or a turn that has since failed.
@@ -50,7 +51,7 @@ local function input_of(work, turn)
       local recorded = sequence_of(entry) >= recorded_from and unanswered(entry)
       if recorded and room <= 0 then
         omitted = omitted + 1
-      elseif recorded or (role_of(entry) == 'input' and work_of(entry) == work.id) then
+      elseif recorded or (role_of(entry) ~= '' and work_of(entry) == work.id) then
         entries[#entries + 1] = entry
         if recorded then room = room - #event_of(entry) end
       end
@@ -71,19 +72,23 @@ local function lease(work)
   call('HSET', key, 'token', work.token)
   renew(work, lease_ms)
 
-  local w = fields(key, 'first', 'recorded_from', 'last', 'started', 'incident', 'alerts', 'began', 'checkpoint', 'saved', 'trace')
+  local w = fields(key, 'first', 'recorded_from', 'last', 'started', 'incident', 'alerts', 'began', 'checkpoint', 'saved', 'trace', 'resumes')
   local entries, omitted
   if is_turn then
     entries, omitted = input_of(work, w)
     log(work.session, w.started, work)
+    local task = task_of_turn(work)
+    if task then set_task_state(task, 'running') end
   else
     entries, omitted = { entry_at(work.session, w.first) }, 0
   end
-  local session, bytes = view(work.session, work.kind ~= 'delivery', w), 0
+  local resumes = w.resumes and event_of(entry_at(work.session, w.resumes)) or ''
+  local session, bytes = view(work.session, work.kind ~= 'delivery', w), #resumes
   for _, entry in ipairs(entries) do bytes = bytes + #event_of(entry) end
   for _, value in ipairs(session) do bytes = bytes + #tostring(value) end
   return { work.id, work.token, work.attempt, now - w.began, w.checkpoint or '', now - (w.saved or now),
-    call('HGET', keys.session(work.session), 'memory:' .. queue) or '', w.trace, session, entries, omitted }, bytes
+    call('HGET', keys.session(work.session), 'memory:' .. queue) or '', w.trace, session, entries, omitted,
+    resumes, work.stop or '' }, bytes
 end
 
 for _, id in ipairs(overdue(keys.leased(queue))) do take_back(load_work(id)) end

@@ -34,6 +34,7 @@ local function expire(key)
     call('ZREM', keys.dead, id)
     delete_work(id)
   end
+  for _, id in ipairs(call('ZRANGE', keys.tasks('', key, ''), 0, -1)) do delete_task(id) end
   local indexed = fields(session, 'open_on', 'alert_key')
   if indexed.open_on then call('ZREM', keys.open_on(indexed.open_on), key) end
   if indexed.alert_key then call('ZREM', keys.alert_key(indexed.alert_key), key) end
@@ -50,11 +51,12 @@ local function first_needed(key)
   local needed = call('HGET', session, 'sequence') - ALWAYS_KEPT + 1
   local function keep(sequence) needed = math.min(needed, tonumber(sequence or needed)) end
   keep(call('HGET', session, 'last_turn'))
+  keep(call('HGET', session, 'question'))
   for _, field in ipairs(call('HKEYS', session)) do
     local id = string.match(field, '^dead:(.+)') or (string.match(field, '^head:') and call('HGET', session, field))
     while id do
-      local work = fields(keys.work(id), 'first', 'next')
-      keep(work.first)
+      local work = fields(keys.work(id), 'first', 'resumes', 'next')
+      keep(work.resumes or work.first)
       id = work.next
     end
   end
@@ -66,6 +68,7 @@ local function trim(key, cutoff)
   local old = 0
   for _, entry in ipairs(call('XRANGE', keys.log(key), '-', (first_needed(key) - 1) .. '-0', 'COUNT', STEP)) do
     if time_of(entry) > cutoff then break end
+    delete_task(task_of(entry))
     old = old + 1
   end
   if old > 0 then call('XTRIM', keys.log(key), 'MAXLEN', call('XLEN', keys.log(key)) - old) end

@@ -1,7 +1,7 @@
 -- Ends attempts. A turn's end and its deliveries are written together.
 -- In:  a random nonce; the first backoff in ms; then for each, the work id, the
 --      token, and what take_result reads.
--- Out: for each, 1 if the lease was held.
+-- Out: for each, the status of its lease.
 
 local MAX_BACKOFF_STEPS = 300
 
@@ -9,7 +9,7 @@ local nonce, backoff_ms = take(), take_number()
 
 local function take_result()
   local r = {}
-  r.verdict, r.event, r.give_up_event, r.memory = take(), take(), take(), take()
+  r.verdict, r.ending, r.event, r.give_up_event, r.memory = take(), take(), take(), take(), take()
   r.hold_ms, r.max_failures, r.jitter, r.trace = take_number(), take_number(), take_number(), take()
   return r
 end
@@ -29,7 +29,7 @@ local function finish(work, r)
   end_lease(work)
   if r.memory ~= '' then call('HSET', keys.session(work.session), 'memory:' .. work.queue, r.memory) end
   if r.verdict == 'done' then
-    complete(work, r.event, r.trace, nonce)
+    complete(work, r.event, r.trace, nonce, r.ending)
   elseif r.verdict == 'fail' then
     give_up(work, r.give_up_event, r.trace, nonce)
   elseif r.verdict == 'hold' then
@@ -41,11 +41,11 @@ local function finish(work, r)
   end
 end
 
-local held = {}
+local statuses = {}
 while arguments_left() do
   local work = take_leased_work()
   local result = take_result()
   if work then finish(work, result) end
-  held[#held + 1] = work and 1 or 0
+  statuses[#statuses + 1] = status_of(work)
 end
-return reply(held)
+return reply(statuses)

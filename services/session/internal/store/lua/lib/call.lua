@@ -39,6 +39,12 @@ local function fields(key, ...)
   return found
 end
 
+-- The time in µs, moved past the set's highest score. That makes each score
+-- unique, so that a page can start at one.
+local function unique_time(set)
+  return whole(math.max(now_us, (tonumber(call('ZREVRANGE', set, 0, 0, 'WITHSCORES')[2]) or 0) + 1))
+end
+
 local function lowest_score(key)
   return tonumber(call('ZRANGE', key, 0, 0, 'WITHSCORES')[2])
 end

@@ -24,6 +24,11 @@ function keys.deltas(key) return root .. 'deltas:' .. key end
 function keys.open_on(service) return root .. 'open:' .. service end
 function keys.alert_key(alert_key) return root .. 'alert:' .. alert_key end
 
+-- A hash, and sorted sets of task ids by their last change in µs. An empty
+-- caller, session key or state stands for any.
+function keys.task(id) return root .. 'task:' .. id end
+function keys.tasks(caller, key, state) return root .. 'tasks:' .. caller .. ' ' .. key .. ' ' .. state end
+
 -- A string that expires: what became of the message with this digest.
 function keys.seen(digest) return root .. 'seen:' .. digest end
 

@@ -1,16 +1,18 @@
 -- A session's log. Events are protobuf that Lua never reads, so what a script
 -- decides about one is stored beside it.
 
--- role is 'input' or 'record' for a message that an agent is to see.
+-- role is set for a message that an agent is to see: 'record', 'input', or 'own'
+-- for an input that only its own turn gets, whatever becomes of that.
 local function add_entry(stream, id, event, work, role)
   call('XADD', stream, id, 'e', event, 't', whole(now),
-    'w', work.id or '', 'q', work.queue or '', 'a', work.attempt or 0, 'r', role or '')
+    'w', work.id or '', 'q', work.queue or '', 'a', work.attempt or 0, 'r', role or '', 'k', work.task or '')
 end
 
 local function event_of(entry) return entry[2][2] end
 local function time_of(entry) return tonumber(entry[2][4]) end
 local function work_of(entry) return entry[2][6] end
 local function role_of(entry) return entry[2][12] end
+local function task_of(entry) return entry[2][14] or '' end
 local function sequence_of(entry) return tonumber(string.match(entry[1], '^%d+')) end
 
 -- The newest this many events of a session are kept for as long as the session is.

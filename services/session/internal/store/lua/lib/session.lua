@@ -3,7 +3,7 @@
 local function take_update()
   local update = {}
   update.incident, update.as_of, update.partial = take(), take_number(), take_flag()
-  update.open_on, update.alerts, update.alert_key = take(), take(), take()
+  update.closed, update.open_on, update.alerts, update.alert_key = take_flag(), take(), take(), take()
   return update
 end
 
@@ -12,6 +12,10 @@ local function reindex(key, known, field, value, index)
   if known[field] and known[field] ~= '' then call('ZREM', index(known[field]), key) end
   if value ~= '' then call('ZADD', index(value), known.created, key) end
   call('HSET', keys.session(key), field, value)
+end
+
+local function close_question(key)
+  call('HDEL', keys.session(key), 'question', 'question_route', 'question_task')
 end
 
 local function update_incident(key, update)
@@ -25,6 +29,8 @@ local function update_incident(key, update)
     if known.as_of and update.as_of < tonumber(known.as_of) then return end
     call('HSET', session, 'incident', update.incident, 'as_of', whole(update.as_of))
     reindex(key, known, 'open_on', update.open_on, keys.open_on)
+    -- A note written after the end is no answer.
+    if update.closed then close_question(key) end
   end
   if update.alerts ~= '' then call('HSET', session, 'alerts', update.alerts) end
   -- The key that came with the alerts is the better one.
@@ -36,7 +42,7 @@ end
 -- What Go makes a Session of. frozen holds the incident and alerts of a turn.
 local function view(key, in_full, frozen)
   local session = keys.session(key)
-  local s = fields(session, 'created', 'sequence', 'incident', 'alert_key', 'turns', 'dead', 'head:turns', 'last_turn')
+  local s = fields(session, 'created', 'sequence', 'incident', 'alert_key', 'turns', 'dead', 'head:turns', 'last_turn', 'question')
   if not s.created then return {} end
   local turn_state, alerts, last_turn = 'idle', '', ''
   if s['head:turns'] then
@@ -46,6 +52,6 @@ local function view(key, in_full, frozen)
     alerts = frozen and frozen.alerts or call('HGET', session, 'alerts') or ''
     last_turn = s.last_turn and event_of(entry_at(key, s.last_turn)) or ''
   end
-  return { key, s.created, call('ZSCORE', keys.activity, key), s.sequence, turn_state, s.turns or 0, s.dead or 0,
+  return { key, s.created, call('ZSCORE', keys.activity, key), s.sequence, turn_state, s.turns or 0, s.dead or 0, s.question or 0,
     frozen and frozen.incident or s.incident or '', s.alert_key or '', alerts, last_turn }
 end

@@ -2,7 +2,7 @@
 -- a list linked through the work hashes, of which only the first can be claimed.
 
 local function load_work(id)
-  local work = fields(keys.work(id), 'session', 'queue', 'kind', 'rank', 'attempt', 'token', 'number', 'reason')
+  local work = fields(keys.work(id), 'session', 'queue', 'kind', 'rank', 'attempt', 'token', 'number', 'reason', 'task', 'stop')
   work.id = id
   return work
 end
@@ -14,6 +14,9 @@ local function take_leased_work()
   local work = load_work(id)
   return work.token == token and work
 end
+
+-- What Go makes a LeaseStatus of.
+local function status_of(work) return { work and 1 or 0, work and work.stop or '' } end
 
 local function renew(work, lease_ms)
   call('ZADD', keys.leased(work.queue), whole(now + lease_ms), work.id)
@@ -36,10 +39,26 @@ local function join_lane(work)
   end
 end
 
+-- The ids in a lane, first to last.
+local function lane_of(key, queue)
+  local ids, id = {}, call('HGET', keys.session(key), 'head:' .. queue)
+  while id do
+    ids[#ids + 1] = id
+    id = call('HGET', keys.work(id), 'next')
+  end
+  return ids
+end
+
+-- work.behind names the work before it, if it is not first.
 local function leave_lane(work)
   local session = keys.session(work.session)
   local following = call('HGET', keys.work(work.id), 'next')
-  if following then
+  if work.behind and following then
+    call('HSET', keys.work(work.behind), 'next', following)
+  elseif work.behind then
+    call('HDEL', keys.work(work.behind), 'next')
+    call('HSET', session, 'tail:' .. work.queue, work.behind)
+  elseif following then
     call('HSET', session, 'head:' .. work.queue, following)
     make_ready(load_work(following))
   else
@@ -54,6 +73,20 @@ local function create_work(work, first, trace, ...)
   join_lane(work)
 end
 
+-- question is the one that the turn resumes, if any.
+local function create_turn(turn, first, trace, question, ...)
+  create_work(turn, first, trace, ...)
+  if question then
+    call('HSET', keys.work(turn.id), 'resumes', question.sequence)
+    if call('HGET', keys.session(turn.session), 'question') == question.sequence then close_question(turn.session) end
+  end
+  local task = task_of_turn(turn)
+  if task then
+    call('HSET', keys.work(turn.id), 'task', task.id)
+    task_gains_turn(task)
+  end
+end
+
 local function end_lease(work)
   call('ZREM', keys.leased(work.queue), work.id)
   call('HDEL', keys.work(work.id), 'token', 'number')
@@ -65,13 +98,18 @@ local function end_lease(work)
 end
 
 -- Logs the work's last event. For a turn it queues the deliveries too, with ids
--- drawn from the random nonce.
-local function complete(work, event, trace, nonce)
+-- drawn from the random nonce. ending is the state that it leaves its task in.
+local function complete(work, event, trace, nonce, ending)
   local sequence = log(work.session, event, work)
   if work.kind == 'turn' then
     local session, turn = keys.session(work.session), fields(keys.work(work.id), 'route', 'trace')
     call('HSET', session, 'last_turn', sequence)
     call('HINCRBY', session, 'turns', 1)
+    if ending == 'waiting' then
+      call('HSET', session, 'question', sequence, 'question_route', turn.route, 'question_task', work.task or '')
+    end
+    local task = task_of_turn(work)
+    if task then task_loses_turn(task, sequence, ending, turn.route) end
     for queue in string.gmatch(turn.route, '%S+') do
       local id = 'dlv_' .. string.sub(redis.sha1hex(nonce .. work.id .. queue), 1, 16)
       create_work({ id = id, session = work.session, queue = queue, kind = 'delivery', rank = work.rank },
@@ -88,7 +126,7 @@ local function give_up(work, event, trace, nonce)
   if work.kind == 'turn' then
     -- The agent may never have got this turn's input, so the next turn has it too.
     call('HSET', session, 'shown', call('HGET', keys.work(work.id), 'recorded_from') - 1)
-    return complete(work, event, trace, nonce)
+    return complete(work, event, trace, nonce, 'failed')
   end
   call('HSET', session, 'dead:' .. work.id, log(work.session, event, work))
   call('HINCRBY', session, 'dead', 1)

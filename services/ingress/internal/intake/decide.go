@@ -1,4 +1,4 @@
-package receive
+package intake
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/config"
 	"github.com/incidentmesh/incidentmesh/internal/text"
-	"github.com/incidentmesh/incidentmesh/internal/tracectx"
 	"github.com/incidentmesh/incidentmesh/internal/wire"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/rules"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
@@ -25,36 +25,51 @@ const (
 	maxIDBytes   = 256
 )
 
-// admissionOf decides what an event sets off, and puts it in a form that session
-// will take: one that it refused would block the incident's later events.
-func (s *Server) admissionOf(ctx context.Context, c *channel, event *source.Event, body []byte) (*sessionv1.Admission, error) {
+// Channel is where some of one agent's incidents come from.
+type Channel struct {
+	Agent, Name string
+	Rules       rules.Set
+	Route       *sessionv1.Route
+}
+
+// NewChannel compiles a channel's rules, which stand under its name at the place.
+func NewChannel(file *config.File, at config.Place, agent, name string, specs []*configv1.Rule, types []string) (Channel, error) {
+	set, err := rules.Compile(at.At(name, "rules"), specs, types)
+	return Channel{agent, name, set, &sessionv1.Route{Queues: config.ReplyQueues(file.GetAgents()[agent], name)}}, err
+}
+
+// Decide settles what an event sets off, and puts it in a form that session will
+// take: one that it refused would block the incident's later events.
+func (in *Intake) Decide(ctx context.Context, c Channel, event *source.Event, body []byte) (*sessionv1.Admission, error) {
 	message := event.Message
-	admission := &sessionv1.Admission{Message: message, Update: event.Update, Route: c.route, Trace: tracectx.From(ctx)}
+	admission := &sessionv1.Admission{Key: event.Key, Message: message, Update: event.Update, Route: c.Route, MayAnswer: event.MayAnswer}
 	incident := event.Update.GetIncident()
 	if incident != nil {
-		if id := incident.GetId(); s.env.Redactor.String(id) != id {
+		if id := incident.GetId(); in.env.Redactor.String(id) != id {
 			incident.Id = source.Digest(id)
 		}
-		admission.Key = c.name + ":" + source.SafeID(incident.GetId())
+		admission.Key = cmp.Or(event.Key, c.Name+":"+source.SafeID(incident.GetId()))
 	}
 
 	decision := rules.Decision{Action: sessionv1.Action_ACTION_SKIP, Reason: event.Skip}
-	if event.Skip == "" {
+	if event.Late != "" {
+		decision = rules.Decision{Action: sessionv1.Action_ACTION_RECORD, Reason: event.Late}
+	} else if event.Skip == "" {
 		// Only rules need what was known before, and before a trigger nothing was.
-		if len(c.rules) > 0 && message.GetType() != source.Triggered {
+		if len(c.Rules) > 0 && message.GetType() != source.Triggered {
 			var err error
-			if incident, err = s.lastKnown(ctx, c.agent, admission.GetKey(), incident); err != nil {
+			if incident, err = in.lastKnown(ctx, c.Agent, admission.GetKey(), incident); err != nil {
 				return nil, err
 			}
 		}
-		decision = c.rules.Decide(rules.Facts{
+		decision = c.Rules.Decide(rules.Facts{
 			Event: &configv1.RuleEvent{Id: message.GetId(), Type: message.GetType(), Family: event.Family, Text: message.GetText()},
 			Actor: message.GetActor(), Incident: incident, Payload: body,
 		})
 	}
 	problems := slices.Concat(event.Problems, decision.Problems)
 	for _, problem := range problems {
-		s.env.Logger.WarnContext(ctx, "the config failed on an event", "agent", c.agent, "session", admission.GetKey(), "problem", problem)
+		in.env.Logger.WarnContext(ctx, "the config failed on an event", "agent", c.Agent, "session", admission.GetKey(), "problem", problem)
 	}
 	admission.Queue, admission.Priority = decision.Queue, priorityOf(incident)
 	message.Action, message.Prompt, message.Context = decision.Action, decision.Prompt, decision.Context
@@ -68,23 +83,31 @@ func (s *Server) admissionOf(ctx context.Context, c *channel, event *source.Even
 		id = source.Digest(string(body))
 	}
 	// Mask before cutting, since half of a secret would not be recognised.
-	s.env.Redactor.Message(message)
-	s.env.Redactor.Message(event.Update)
+	in.env.Redactor.Message(message)
+	in.env.Redactor.Message(event.Update)
 	if message.GetId() != id || len(id) > maxIDBytes {
 		message.Id = source.Digest(id)
 	}
-	message.Source = c.name
+	message.Source = c.Name
 	fit(message)
 	return admission, nil
 }
 
+// Incident returns what a session knows of its incident, or nil if nothing.
+func (in *Intake) Incident(ctx context.Context, agent, key string) (*sessionv1.Incident, error) {
+	resp, err := in.sessions.GetSession(ctx, &sessionv1.GetSessionRequest{Agent: agent, Key: key})
+	if status.Code(err) == codes.NotFound {
+		return nil, nil
+	}
+	return resp.GetSession().GetIncident(), err
+}
+
 // lastKnown adds what the session knows to what the event says of the incident.
-func (s *Server) lastKnown(ctx context.Context, agent, key string, told *sessionv1.Incident) (*sessionv1.Incident, error) {
-	resp, err := s.sessions.GetSession(ctx, &sessionv1.GetSessionRequest{Agent: agent, Key: key})
-	if err != nil && status.Code(err) != codes.NotFound {
+func (in *Intake) lastKnown(ctx context.Context, agent, key string, told *sessionv1.Incident) (*sessionv1.Incident, error) {
+	known, err := in.Incident(ctx, agent, key)
+	if err != nil {
 		return nil, err
 	}
-	known := resp.GetSession().GetIncident()
 	if told.GetPartial() {
 		return cmp.Or(known, told), nil
 	}
