@@ -72,7 +72,8 @@ func (w *worker) handleTurn(ctx context.Context, turn *Work) error {
 	limit := turn.GetTimeLimit().AsDuration()
 	// An attempt that comes too late still gets a moment to collect a finished result.
 	left := max(limit-turn.GetElapsed().AsDuration(), min(limit, lastMoment))
-	ctx, cancel := context.WithTimeoutCause(ctx, left, fmt.Errorf("%w after %s", ErrTimeUp, limit))
+	timeUp := fmt.Errorf("%w after %s", ErrTimeUp, limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, left, timeUp)
 	defer cancel()
 	end := func(otherwise error) error {
 		if ended := CutShort(context.Cause(ctx), turn.Streamed()); ended != nil {
@@ -95,10 +96,15 @@ func (w *worker) handleTurn(ctx context.Context, turn *Work) error {
 		}
 		return w.handler(ctx, turn)
 	}))
-	if err == nil {
+	_, final := errors.AsType[permanentError](err)
+	switch {
+	case err == nil:
 		return turn.Reply(text.Clip(turn.Streamed(), maxReplyBytes))
+	case turn.GetElapsed().AsDuration() >= limit && !final && ctx.Err() == nil:
+		return turn.Finish(&sessionv1.Done{Turn: CutShort(fmt.Errorf("%w; the last try failed: %s", timeUp, reasonOf(err)), "")})
+	default:
+		return err
 	}
-	return err
 }
 
 // CutShort returns the end of a turn whose context ended with [ErrStopped] or
@@ -127,6 +133,10 @@ func (w *worker) handle(ctx context.Context, work *Work, handler Handler) (err e
 	return handler(ctx, work)
 }
 
+func reasonOf(err error) string {
+	return text.Clip(strings.ToValidUTF8(err.Error(), "\uFFFD"), maxReasonBytes)
+}
+
 func resultOf(err error, interrupted bool) *sessionv1.Result {
 	if err == nil {
 		return &sessionv1.Result{Kind: &sessionv1.Result_Done{Done: &sessionv1.Done{}}}
@@ -134,7 +144,7 @@ func resultOf(err error, interrupted bool) *sessionv1.Result {
 	if interrupted {
 		return &sessionv1.Result{Kind: &sessionv1.Result_Release{Release: &sessionv1.Release{}}}
 	}
-	reason := text.Clip(strings.ToValidUTF8(err.Error(), "\uFFFD"), maxReasonBytes)
+	reason := reasonOf(err)
 	if _, ok := errors.AsType[permanentError](err); ok {
 		return &sessionv1.Result{Kind: &sessionv1.Result_Fail{Fail: &sessionv1.Fail{Reason: reason}}}
 	}

@@ -17,6 +17,9 @@ var ErrTimeUp = errors.New("stopped waiting")
 // stopped the turn.
 var ErrStopped = errors.New("the turn was stopped")
 
+// ErrOutcomeUnknown means that an earlier attempt started the approved calls, and broke off.
+var ErrOutcomeUnknown = errors.New("the approved action was started, but its outcome is unknown; it was not tried again")
+
 // A stopError's text says who stopped the turn.
 type stopError string
 

@@ -17,7 +17,9 @@ type stream struct {
 	mu            sync.Mutex
 	masker        redact.Stream
 	whole, unsent strings.Builder
-	writing       bool
+	// Where in whole the text since the last tool call begins.
+	messageStart int
+	writing      bool
 }
 
 // Stream shows watchers a piece of the reply, and does not wait for them. What
@@ -28,6 +30,9 @@ func (w *Work) Stream(ctx context.Context, piece string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	piece = strings.ToValidUTF8(piece, "\uFFFD")
+	if s.messageStart > 0 && s.messageStart == s.whole.Len() && piece != "" {
+		s.whole.WriteString("\n\n")
+	}
 	s.whole.WriteString(piece)
 	s.unsent.WriteString(s.masker.Write(piece))
 	if s.unsent.Len() > 0 && !s.writing {
@@ -37,7 +42,7 @@ func (w *Work) Stream(ctx context.Context, piece string) error {
 	return context.Cause(ctx)
 }
 
-// Streamed returns all that [Work.Stream] was given.
+// Streamed returns all that [Work.Stream] was given, with a blank line at each tool call.
 func (w *Work) Streamed() string {
 	w.stream.mu.Lock()
 	defer w.stream.mu.Unlock()
@@ -64,6 +69,18 @@ func (s *stream) take() []*sessionv1.Event {
 	}
 	defer s.unsent.Reset()
 	return []*sessionv1.Event{{Kind: &sessionv1.Event_TextDelta{TextDelta: &sessionv1.TextDelta{Text: s.unsent.String()}}}}
+}
+
+// endMessage returns the text since the last tool call as an event, or nil if there is none.
+func (s *stream) endMessage() []*sessionv1.Event {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	said := strings.TrimSpace(s.masker.Restart(s.whole.String()[s.messageStart:]))
+	s.messageStart = s.whole.Len()
+	if s.unsent.Reset(); said == "" {
+		return nil
+	}
+	return []*sessionv1.Event{{Kind: &sessionv1.Event_AgentMessage{AgentMessage: &sessionv1.AgentMessage{Text: said, Streamed: true}}}}
 }
 
 func (s *stream) keepWriting() bool {

@@ -3,10 +3,12 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/approval"
 )
 
 // Work is one attempt at a turn, job or delivery. Its writes wait out an outage
@@ -48,8 +50,36 @@ func (w *Work) SaveCheckpoint(ctx context.Context, checkpoint []byte) error {
 func (w *Work) Report(ctx context.Context, progress *sessionv1.Progress) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	progress.Events = append(w.stream.take(), progress.GetEvents()...)
+	before := w.stream.take
+	if slices.ContainsFunc(progress.GetEvents(), func(event *sessionv1.Event) bool { return event.GetToolCall() != nil }) {
+		before = w.stream.endMessage
+	}
+	progress.Events = append(before(), progress.GetEvents()...)
 	return w.reportLocked(ctx, progress)
+}
+
+// Ask ends a turn with calls that wait for a person. The turn that carries on has
+// them in Resumes, and the answer in Decided.
+func (w *Work) Ask(markdown string, calls ...*sessionv1.ToolCall) error {
+	return w.Finish(&sessionv1.Done{Turn: &sessionv1.TurnEnded{
+		Outcome: sessionv1.Outcome_OUTCOME_NEEDS_HUMAN, Reply: markdown, Approval: &sessionv1.ApprovalRequest{Calls: calls},
+	}})
+}
+
+// Approved returns the calls that may run now, and first records that they are
+// starting. After a crash it returns [ErrOutcomeUnknown], so none runs twice.
+func (w *Work) Approved(ctx context.Context) ([]*sessionv1.ToolCall, error) {
+	if w.GetCallsStarted() {
+		return nil, Permanent(ErrOutcomeUnknown)
+	}
+	if w.GetDecided().GetState() == sessionv1.ApprovalState_APPROVAL_STATE_APPROVED {
+		if err := w.Report(ctx, &sessionv1.Progress{CallsStarted: new(true)}); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(w.GetResumes().GetApproval().GetCalls()), func(call *sessionv1.ToolCall) bool {
+		return !approval.Allows(w.GetDecided(), call.GetId())
+	}), nil
 }
 
 func (w *Work) reportLocked(ctx context.Context, progress *sessionv1.Progress) error {
@@ -59,6 +89,9 @@ func (w *Work) reportLocked(ctx context.Context, progress *sessionv1.Progress) e
 	status, err := write(ctx, w.worker.appends, progress)
 	if status != nil {
 		w.worker.leases.apply(w.lease, status, asked)
+	}
+	if status.GetVoid() {
+		w.Decided = &sessionv1.ApprovalDecided{Code: w.GetDecided().GetCode(), State: sessionv1.ApprovalState_APPROVAL_STATE_VOID}
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 type Credentials struct {
 	Secrets  secrets.Store
 	Redactor *redact.Redactor
+	Egress   *egress.Policy
 }
 
 // Read returns a secret that fits in a header. From here on it is masked, in
@@ -33,15 +34,21 @@ func (c Credentials) Read(name string) (string, error) {
 	return value, nil
 }
 
-// Authorizer returns what sends the configured credential, or nil if there is none.
-func (c Credentials) Authorizer(config *configv1.Auth) egress.Authorizer {
+// Client returns a client that sends the credential, which may be nil, to the configured addresses.
+func (c Credentials) Client(config *configv1.Auth, addresses ...string) *http.Client {
 	switch kind := config.GetKind().(type) {
 	case *configv1.Auth_Bearer:
-		return c.header("Authorization", "Bearer ", kind.Bearer)
+		return c.Egress.Client(c.header("Authorization", "Bearer ", kind.Bearer), addresses...)
 	case *configv1.Auth_ApiKey:
-		return c.header(cmp.Or(kind.ApiKey.GetHeader(), "X-Api-Key"), "", kind.ApiKey.GetValue())
+		return c.Egress.Client(c.header(cmp.Or(kind.ApiKey.GetHeader(), "X-Api-Key"), "", kind.ApiKey.GetValue()), addresses...)
+	case *configv1.Auth_Basic:
+		return c.Egress.Client(c.basic(kind.Basic), addresses...)
+	case *configv1.Auth_Oauth:
+		return c.oauthClient(kind.Oauth, addresses)
+	case *configv1.Auth_Aws:
+		return c.Egress.Client(c.sigV4(kind.Aws), addresses...)
 	default:
-		return nil
+		return c.Egress.Client(nil, addresses...)
 	}
 }
 
@@ -56,10 +63,25 @@ func (c Credentials) header(name, prefix string, secret *configv1.Secret) egress
 	}
 }
 
-// Check reports why the configured credential could not be sent.
-func (c Credentials) Check(config *configv1.Auth) error {
-	if authorize := c.Authorizer(config); authorize != nil {
-		return authorize(&http.Request{Header: http.Header{}})
+func (c Credentials) basic(config *configv1.BasicAuth) egress.Authorizer {
+	return func(req *http.Request) error {
+		password, err := c.Read(config.GetPassword().GetSecret())
+		if err != nil {
+			return err
+		}
+		req.SetBasicAuth(config.GetUsername(), password)
+		c.Redactor.Hold(strings.TrimPrefix(req.Header.Get("Authorization"), "Basic "))
+		return nil
 	}
-	return nil
+}
+
+// Check reports why the credential's secret could not be read. It calls nobody.
+func (c Credentials) Check(config *configv1.Auth) error {
+	secret := cmp.Or(config.GetBearer(), config.GetApiKey().GetValue(), config.GetBasic().GetPassword(),
+		config.GetOauth().GetClientSecret(), config.GetAws().GetSecretAccessKey())
+	if secret == nil {
+		return nil
+	}
+	_, err := c.Read(secret.GetSecret())
+	return err
 }

@@ -23,6 +23,11 @@ func (f *File) fillDefaults() {
 				a2a.Poll = append(a2a.Poll, durationpb.New(seconds*time.Second))
 			}
 		}
+		if agui := agent.GetAgui(); agui != nil {
+			agui.IdleTimeout = cmp.Or(agui.GetIdleTimeout(), durationpb.New(300*time.Second))
+		}
+		agent.Approvals = cmp.Or(agent.GetApprovals(), &configv1.Approvals{})
+		agent.Approvals.ExpireAfter = cmp.Or(agent.GetApprovals().GetExpireAfter(), durationpb.New(time.Hour))
 		fillChannelDefaults(agent.GetChannels())
 		for _, sink := range agent.GetNotify() {
 			if slack := sink.GetSlack(); slack != nil {

@@ -31,6 +31,9 @@ func (f *File) Credentials() []string {
 		if !isMessage {
 			return nil
 		}
+		if agui, ok := message.Interface().(*configv1.Agui); ok {
+			names = append(names, agui.GetSystemParameters()...)
+		}
 		if secret, ok := message.Interface().(*configv1.Secret); ok && last.Step.FieldDescriptor().Name() != "from" {
 			names = append(names, secret.GetSecret())
 		}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -24,6 +25,7 @@ func (f *File) validate() error {
 		problems = append(problems,
 			validateKind(at, agent),
 			validatePagerDuty(at.At("channels", PagerDuty), agent.GetChannels().GetPagerduty()),
+			f.validateSolidPing(at, agent),
 			validateSinks(at.At("notify"), agent.GetNotify()))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.GetCallers())) {
@@ -33,8 +35,11 @@ func (f *File) validate() error {
 }
 
 func (f *File) validateCaller(at Place, caller *configv1.Caller) error {
-	if caller.GetToken() == nil {
-		return at.Errorf("name its token: `token: {secret: NAME}`")
+	if (caller.GetToken() == nil) == (caller.GetOidc() == nil) {
+		return at.Errorf("give it one of `token: {secret: NAME}` and `oidc`")
+	}
+	if oidc := caller.GetOidc(); oidc != nil && CheckURL(oidc.GetIssuer()) != nil {
+		return requireURL(at.At("oidc", "issuer"), oidc.GetIssuer())
 	}
 	if len(caller.GetScopes()) == 0 {
 		return at.Errorf("say what it may do, such as `scopes: [chat]`")
@@ -47,23 +52,62 @@ func (f *File) validateCaller(at Place, caller *configv1.Caller) error {
 	return nil
 }
 
-func validateKind(at Place, agent *configv1.Agent) error {
-	if agent.GetKind() == nil {
-		return at.Errorf("say what runs it: one of `a2a: {url: ...}`, `brief: {}` or `worker: {}`")
-	}
-	if a2a := agent.GetA2A(); a2a != nil {
-		return errors.Join(requireURL(at.At("a2a", "url"), a2a.GetUrl()), optionalURL(at.At("a2a", "endpoint"), a2a.GetEndpoint()))
+func (f *File) validateSolidPing(at Place, agent *configv1.Agent) error {
+	for i, name := range agent.GetChannels().GetSolidping().GetCallers() {
+		if f.GetCallers()[name] == nil && name != "admin" {
+			return at.At("channels", SolidPing, "callers").Index(i).Errorf("no caller is named %q", name)
+		}
 	}
 	return nil
+}
+
+func validateKind(at Place, agent *configv1.Agent) error {
+	if agent.GetKind() == nil {
+		return at.Errorf("say what runs it: one of `a2a: {url: ...}`, `agui: {url: ...}`, `brief: {}` or `worker: {}`")
+	}
+	if a2a := agent.GetA2A(); a2a != nil {
+		return errors.Join(requireURL(at.At("a2a", "url"), a2a.GetUrl()), optionalURL(at.At("a2a", "endpoint"), a2a.GetEndpoint()),
+			validateAuth(at.At("a2a", "auth"), a2a.GetAuth()))
+	}
+	if agui := agent.GetAgui(); agui != nil {
+		return errors.Join(requireURL(at.At("agui", "url"), agui.GetUrl()), validateAuth(at.At("agui", "auth"), agui.GetAuth()))
+	}
+	return nil
+}
+
+func validateAuth(at Place, auth *configv1.Auth) error {
+	if oauth := auth.GetOauth(); oauth != nil {
+		return requireURL(at.At("oauth", "token_url"), oauth.GetTokenUrl())
+	}
+	if aws := auth.GetAws(); (aws.GetAccessKeyId() == "") != (aws.GetSecretAccessKey() == nil) {
+		return at.At("aws").Errorf("access_key_id and secret_access_key go together")
+	}
+	return optionalURL(at.At("aws", "sts_url"), auth.GetAws().GetStsUrl())
 }
 
 func validatePagerDuty(at Place, pd *configv1.PagerDuty) error {
 	if pd.GetToken() != nil && pd.GetClientCredentials() != nil {
 		return at.At("token").Errorf("use either token or client_credentials")
 	}
+	if len(pd.GetApprovers()) > 0 && !pd.GetDeliverReplies() {
+		return at.At("approvers").Errorf("set `deliver_replies: true`, or no approver would see a request")
+	}
+	if err := CheckApprovers(pd, pd.GetSelfUserIds().GetIds()); err != nil {
+		return at.At("approvers").Errorf("%w", err)
+	}
 	return errors.Join(
 		optionalURL(at.At("api_base_url"), pd.GetApiBaseUrl()),
 		optionalURL(at.At("client_credentials", "token_url"), pd.GetClientCredentials().GetTokenUrl()))
+}
+
+// CheckApprovers refuses an approver that the mesh itself acts as.
+func CheckApprovers(pd *configv1.PagerDuty, selfUsers []string) error {
+	for _, id := range selfUsers {
+		if slices.Contains(pd.GetApprovers(), id) {
+			return fmt.Errorf("the approver %s is the mesh's own user, whose notes are echoes; give the mesh a bot user", id)
+		}
+	}
+	return nil
 }
 
 func validateSinks(at Place, sinks []*configv1.Sink) error {
@@ -75,7 +119,7 @@ func validateSinks(at Place, sinks []*configv1.Sink) error {
 		}
 		queues[SinkQueue(sink)] = true
 		if webhook := sink.GetWebhook(); webhook != nil {
-			problems = append(problems, requireURL(at.Index(i).At("webhook", "url"), webhook.GetUrl()))
+			problems = append(problems, requireURL(at.Index(i).At("webhook", "url"), webhook.GetUrl()), validateAuth(at.Index(i).At("webhook", "auth"), webhook.GetAuth()))
 		}
 		if solidPing := sink.GetSolidping(); solidPing != nil {
 			problems = append(problems, requireURL(at.Index(i).At("solidping", "url"), solidPing.GetUrl()))

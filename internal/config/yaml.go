@@ -82,6 +82,10 @@ func (s *shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, er
 		bareMeansEmpty(node, "brief", "worker")
 	case *configv1.Channels:
 		bareMeansEmpty(node, PagerDuty, Alertmanager, Grafana, SolidPing)
+	case *configv1.PagerDuty:
+		if _, one := child(node, "approvers"); one != nil && one.Kind == yaml.ScalarNode {
+			*one = yaml.Node{Kind: yaml.SequenceNode, Tag: "!!seq", Line: one.Line, Column: one.Column, Content: []*yaml.Node{new(*one)}}
+		}
 	case *configv1.SelfUsers:
 		if node.Kind == yaml.SequenceNode {
 			return true, node.Decode(&m.Ids)

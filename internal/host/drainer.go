@@ -20,13 +20,16 @@ func NewDrainer() *Drainer {
 	return &Drainer{draining: draining, Drain: drain}
 }
 
+// Draining reports whether the shutdown has begun.
+func (d *Drainer) Draining() bool { return d.draining.Err() != nil }
+
 // Do runs a call that may wait for long.
 func (d *Drainer) Do(ctx context.Context, call func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(d.draining, cancel)()
 	err := call(ctx)
-	if err != nil && d.draining.Err() != nil {
+	if err != nil && d.Draining() {
 		return fault.New(fault.Unavailable, "the service is shutting down")
 	}
 	return err

@@ -69,5 +69,5 @@ func newEnv(options Options, name string, tracing *telemetry.Tracing) *Env {
 
 // Credentials reads the secrets that the service sends to others.
 func (e *Env) Credentials() auth.Credentials {
-	return auth.Credentials{Secrets: e.Secrets, Redactor: e.Redactor}
+	return auth.Credentials{Secrets: e.Secrets, Redactor: e.Redactor, Egress: e.Egress}
 }

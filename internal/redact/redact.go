@@ -53,20 +53,38 @@ func (r *Redactor) Hold(value string) {
 	r.holdLocked(value)
 }
 
+// Release stops masking a credential that has expired.
+func (r *Redactor) Release(value string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, spelling := range spellings(value) {
+		delete(r.known, spelling)
+	}
+	r.sortLocked()
+}
+
 func (r *Redactor) holdLocked(value string) {
 	for _, line := range secrets.SplitLines(value) {
 		line = strings.TrimPrefix(strings.TrimPrefix(line, "Bearer "), "Token token=")
 		if len(line) < minLength || r.known[line] {
 			continue
 		}
-		quoted, _ := json.Marshal(line) // A string always marshals.
-		quoted = quoted[1 : len(quoted)-1]
-		inMarkdown := strings.ReplaceAll(line, "_", `\_`)
-		for _, spelling := range []string{line, string(quoted), string(wire.Unescape(quoted)), url.QueryEscape(line), inMarkdown} {
+		for _, spelling := range spellings(line) {
 			r.known[spelling] = true
 		}
-		r.values = slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+		r.sortLocked()
 	}
+}
+
+func (r *Redactor) sortLocked() {
+	r.values = slices.SortedFunc(maps.Keys(r.known), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+}
+
+func spellings(value string) []string {
+	quoted, _ := json.Marshal(value) // A string always marshals.
+	quoted = quoted[1 : len(quoted)-1]
+	inMarkdown := strings.ReplaceAll(value, "_", `\_`)
+	return []string{value, string(quoted), string(wire.Unescape(quoted)), url.QueryEscape(value), inMarkdown}
 }
 
 // Held returns the spellings of the secrets that this process holds, longest first.
@@ -86,6 +104,7 @@ func (r *Redactor) Held() []string {
 
 // Contains reports whether s contains a secret that this process holds.
 func (r *Redactor) Contains(s string) bool {
+	s = string(wire.Unescape([]byte(s)))
 	return slices.ContainsFunc(r.Held(), func(value string) bool { return strings.Contains(s, value) })
 }
 
@@ -124,6 +143,9 @@ func (r *Redactor) walk(m protoreflect.Message) {
 					r.walk(list.Get(i).Message())
 				}
 			}
+		case field.Name() == "arguments", field.Name() == "forwarded":
+			// A guess by shape would change what a tool or an agent is meant to get.
+			m.Set(field, protoreflect.ValueOfString(maskValues(value.String(), r.Held())))
 		case isString:
 			m.Set(field, protoreflect.ValueOfString(r.String(value.String())))
 		default:

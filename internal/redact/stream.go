@@ -42,6 +42,14 @@ func (s *Stream) Write(piece string) string {
 	return safe[sharedLength(text[:shown], safe):]
 }
 
+// Restart forgets what was held back, and returns the whole of that text, masked.
+func (s *Stream) Restart(whole string) string {
+	if s.shown, s.heldBack = "", ""; s.Secrets == nil {
+		return whole
+	}
+	return maskShapes(maskValues(whole, s.Secrets()))
+}
+
 // undecidedFrom returns where a secret may begin whose end has yet to come.
 func (s *Stream) undecidedFrom(text string, secrets []string) int {
 	from, word := len(text), wordStart(text, len(text))

@@ -3,7 +3,9 @@
 package agentproxy
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -14,6 +16,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/a2a"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/agui"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/brief"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/turns"
 )
@@ -43,15 +46,19 @@ type service struct {
 // newService builds the agents. A new kind is added here.
 func newService(env *host.Env) (host.Service, error) {
 	s := &service{env: env, agents: map[string]agent.Agent{}}
-	for name, settings := range env.Config.GetAgents() {
-		switch kind := settings.GetKind().(type) {
+	var problems []error
+	for _, name := range env.Config.AgentNames() {
+		switch kind := env.Config.GetAgents()[name].GetKind().(type) {
+		case *configv1.Agent_Agui:
+			built, err := agui.New(env, name, kind.Agui)
+			s.agents[name], problems = built, append(problems, err)
 		case *configv1.Agent_A2A:
 			s.agents[name] = a2a.New(env, kind.A2A)
 		case *configv1.Agent_Brief:
 			s.agents[name] = brief.Agent{Sessions: sessionv1.NewSessionServiceClient(env.SessionConn)}
 		}
 	}
-	return s, nil
+	return s, errors.Join(problems...)
 }
 
 func (s *service) Register(registrar grpc.ServiceRegistrar) {
@@ -86,7 +93,13 @@ func (s *service) DescribeAgent(ctx context.Context, req *agentproxyv1.DescribeA
 func (s *service) Check(ctx context.Context, live bool) []host.Finding {
 	var findings []host.Finding
 	for _, name := range s.env.Config.AgentNames() {
-		if err := s.env.Credentials().Check(s.env.Config.GetAgents()[name].GetA2A().GetAuth()); err != nil {
+		settings := s.env.Config.GetAgents()[name]
+		err := s.env.Credentials().Check(cmp.Or(settings.GetA2A().GetAuth(), settings.GetAgui().GetAuth()))
+		for _, parameter := range settings.GetAgui().GetSystemParameters() {
+			_, unset := s.env.Secrets.Require(parameter)
+			err = cmp.Or(err, unset)
+		}
+		if err != nil {
 			findings = append(findings, host.Warning.Findingf(name, "%v, so every turn will fail", err))
 		}
 		if !live || s.agents[name] == nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/a2a"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/access"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/agui"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/gateway"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
@@ -55,6 +56,7 @@ func newService(env *host.Env) (host.Service, error) {
 func (s *service) registerForGateway(registrar grpc.ServiceRegistrar) {
 	s.Register(registrar)
 	ingressv1.RegisterA2AServiceServer(registrar, s.a2a)
+	ingressv1.RegisterAguiServiceServer(registrar, agui.New(s.env, s.chats, s.drainer))
 	ingressv1.RegisterChatServiceServer(registrar, s.chats)
 	rest.New(s.env, s.chats, s.drainer).Register(registrar)
 }

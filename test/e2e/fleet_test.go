@@ -122,3 +122,10 @@ func (f *fleet) exactlyOnce(taken *ingressv1.ReceiveResponse) {
 		f.t.Errorf("the agent got %d messages, and the log is:\n%s", messages, f.Log(session.GetKey()))
 	}
 }
+
+// cli runs a command against the fleet, and returns what it printed.
+func (f *fleet) cli(args ...string) string {
+	command := testkit.Start(f.t, append(f.env, "INCIDENTMESH_URL="+f.URL), binary(f.t, "incidentmesh"), args...)
+	command.Wait()
+	return command.String()
+}

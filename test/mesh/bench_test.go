@@ -1,11 +1,13 @@
 package mesh_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/incidentmesh/incidentmesh/internal/agui"
 	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 	"github.com/incidentmesh/incidentmesh/test/harness"
@@ -132,5 +135,28 @@ func BenchmarkA2A(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// BenchmarkAGUI is a run in a new thread that brings its history, with an AG-UI agent behind.
+func BenchmarkAGUI(b *testing.B) {
+	for _, length := range []int{10, 1000} {
+		b.Run(fmt.Sprint("messages=", length), func(b *testing.B) {
+			m, _ := startForBenchmark(b, newOperator(b, false).yaml())
+			body := thread("", slices.Repeat([]string{strings.Repeat("Why is db-7 slow? ", 10)}, length/2)...)
+			for b.Loop() {
+				runAs(m, "bot", bytes.Replace(body, []byte(`"t"`), agui.JSON(rand.Text()), 1))
+			}
+		})
+	}
+}
+
+// BenchmarkApproval goes from a chat's message through a request and its approval to the reply.
+func BenchmarkApproval(b *testing.B) {
+	m, _ := startForBenchmark(b, newOperator(b, false).yaml())
+	for b.Loop() {
+		id := agui.JSON(rand.Text())
+		asked := runAs(m, "responder", bytes.Replace(thread("", "restart"), []byte(`"t"`), id, 1))
+		runAs(m, "responder", bytes.Replace(thread(asked.resume("true"), "restart"), []byte(`"t"`), id, 1))
 	}
 }

@@ -75,6 +75,7 @@ type a2aCall struct {
 		ID, ContextID, Tenant string
 		Message               struct {
 			MessageID, ContextID, TaskID string
+			Metadata                     json.RawMessage
 			Parts                        []struct {
 				Text string
 				Data map[string]string

@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 	"github.com/incidentmesh/incidentmesh/test/harness"
 )
@@ -88,11 +89,12 @@ func TestSolidPingGetsACommentOnlyForWhatPollingMissed(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if r.Header.Get("Authorization") != "Bearer solidping-token" || !strings.HasPrefix(r.URL.Path, "/api/v1/orgs/acme/incidents/"+incidentUID) {
+		switch {
+		case r.Header.Get("Authorization") != "Bearer solidping-token" || !strings.HasPrefix(r.URL.Path, "/api/v1/orgs/acme/incidents/"+incidentUID):
 			w.WriteHeader(http.StatusForbidden)
-		} else if r.Method == http.MethodGet {
+		case r.Method == http.MethodGet:
 			fmt.Fprintf(w, `{"data": [{"uid": "e1", "payload": {"text": %q}}]}`, comments[0])
-		} else {
+		default:
 			var comment struct{ Text string }
 			_ = json.NewDecoder(r.Body).Decode(&comment)
 			comments = append(comments, comment.Text)
@@ -100,7 +102,8 @@ func TestSolidPingGetsACommentOnlyForWhatPollingMissed(t *testing.T) {
 		}
 	})
 	m := harness.Start(t, withCallers(harness.Setup{
-		Agent: ownAgent + "notify: [{solidping: {url: " + url + ", polls_for: 3s}}]", Lease: 2 * time.Second, Secrets: map[string]string{"SOLIDPING_TOKEN": "solidping-token"},
+		Agent: ownAgent + "channels: {solidping: {callers: [bot]}}\nnotify: [{solidping: {url: " + url + ", polls_for: 3s}}]",
+		Lease: 2 * time.Second, Secrets: map[string]string{"SOLIDPING_TOKEN": "solidping-token"},
 	}))
 	session := &ingressv1.ReceiveResponse{Session: "caller:bot:" + incidentUID}
 
@@ -115,4 +118,14 @@ func TestSolidPingGetsACommentOnlyForWhatPollingMissed(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	equal(t, []any{len(comments), len(comments[0]) <= 4096, strings.HasSuffix(comments[0], "é [cut]")}, []any{1, true, true})
+}
+
+func TestAnotherCallerCannotPassForSolidPing(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, withCallers(harness.Setup{Agent: "brief: {}\nnotify: [{worker: {queue: audit}}]"}))
+	callAs(m, "bot", bytes.Replace(solidPingEvent("created", "active"), []byte("true"), []byte("false"), 1)).task(t)
+	claimed, err := sessionv1.NewWorkServiceClient(m.Conn).Claim(t.Context(), &sessionv1.ClaimRequest{Queue: "audit", Max: 1})
+	testkit.Must(t, err)
+	equal(t, len(claimed.GetWork()), 0)
+	equal(t, m.Session("caller:bot:"+incidentUID).GetIncident().GetAlertKey(), "")
 }

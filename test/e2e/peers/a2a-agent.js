@@ -1,7 +1,8 @@
 // An agent on the official A2A SDK. Its arguments are the address to listen at,
 // the version (1.0 or 0.3), and "streaming" if its card is to offer that. It prints
 // a line for each message. A task whose message says "HOLD" keeps working until
-// someone posts to /release, and one that says "ASK" asks a question.
+// someone posts to /release, one that says "ASK" asks a question, "FAIL" fails, and
+// "RESTART" asks for approval as kagent does.
 import express from "express";
 
 const [address, version = "1.0", streaming] = process.argv.slice(2);
@@ -17,9 +18,9 @@ const released = new Promise((resolve) => (release = resolve));
 
 // Publishes a task's events in the version's own shapes.
 function publisher(bus, taskId, contextId) {
-  const status = (state, text) => ({
+  const status = (state, text, metadata) => ({
     state: legacy ? state : `TASK_STATE_${state.toUpperCase().replace("-", "_")}`,
-    message: text && { kind: "message", messageId: crypto.randomUUID(), role: legacy ? "agent" : "ROLE_AGENT", parts: [{ kind: "text", text }] },
+    message: text === undefined ? undefined : { kind: "message", messageId: crypto.randomUUID(), role: legacy ? "agent" : "ROLE_AGENT", parts: [{ kind: "text", text }], metadata },
   });
   return {
     open(message) {
@@ -30,14 +31,15 @@ function publisher(bus, taskId, contextId) {
       const event = { kind: "artifact-update", taskId, contextId, append, artifact: { artifactId: "finding", parts: [{ kind: "text", text }] } };
       bus.publish(legacy ? event : AgentEvent.artifactUpdate(sdk.TaskArtifactUpdateEvent.fromJSON(event)));
     },
-    end(state, text) {
-      const event = { kind: "status-update", taskId, contextId, final: true, status: status(state, text) };
+    end(state, text, metadata) {
+      const event = { kind: "status-update", taskId, contextId, final: true, status: status(state, text, metadata) };
       bus.publish(legacy ? event : AgentEvent.statusUpdate(sdk.TaskStatusUpdateEvent.fromJSON(event)));
       bus.finished();
     },
   };
 }
 
+const hitl = "https://kagent.dev/extensions/hitl/v1";
 const contexts = new Map();
 const executor = {
   async execute({ taskId, contextId, userMessage, task }, bus) {
@@ -46,6 +48,13 @@ const executor = {
     contexts.set(taskId, contextId);
     const publish = publisher(bus, taskId, contextId);
     publish.open(userMessage);
+    const approved = userMessage.metadata?.[hitl]?.approvals[0].approved;
+    if (approved) console.log("restarted");
+    if (approved !== undefined) return publish.end("completed", approved ? "Restarted." : "Left alone.");
+    if (text.includes("RESTART")) {
+      return publish.end("input-required", "", { [hitl]: { type: "tool_approval_request", tools: [{ id: "c", name: "restart", args: { host: "db-7" } }] } });
+    }
+    if (text.includes("FAIL")) return publish.end("failed", "out of tokens");
     if (text.includes("ASK")) return publish.end("input-required", "Which alert?");
 
     publish.chunk("The alert **", false);

@@ -80,7 +80,9 @@ func (r *remote) listSessions(ctx context.Context, limit int) error {
 
 func progress(s *sessionv1.Session) string {
 	summary := fmt.Sprintf("%d ended", s.GetTurns())
-	if s.GetTurnState() != sessionv1.TurnState_TURN_STATE_IDLE {
+	if code := s.GetOpenApproval(); code != "" {
+		summary += ", waits for approval " + code
+	} else if s.GetTurnState() != sessionv1.TurnState_TURN_STATE_IDLE {
 		summary += ", 1 " + word(s.GetTurnState(), "TURN_STATE_")
 	}
 	if s.GetDeadLetters() > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/terminal"
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/approval"
 )
 
 func sendCommand() *cobra.Command {
@@ -39,14 +41,21 @@ func sendCommand() *cobra.Command {
 // printReply waits for a turn's end, and fails if the turn did.
 func (r *remote) printReply(ctx context.Context, key string, sequence int64, turnID string) error {
 	var end *sessionv1.Event
+	var covered string
 	err := r.follow(ctx, key, sequence, func(event *sessionv1.Event) bool {
-		if event.GetWorkId() == turnID && event.GetTurnEnded() != nil {
+		switch ended := event.GetTurnEnded(); {
+		case covered != "" && event.GetApprovalDecided().GetCode() == covered:
+			turnID = event.GetWorkId()
+		case event.GetWorkId() != turnID || ended == nil:
+		case ended.GetApproval().GetSettled():
+			covered = ended.GetApproval().GetCode()
+		default:
 			end = event
 		}
 		return end == nil
 	})
 	if end == nil {
-		return cmp.Or(err, errors.New("the turn goes on; `incidentmesh sessions stop` ends it"))
+		return fmt.Errorf("the message was sent and its turn goes on, but its reply was not seen: %w", cmp.Or(err, ctx.Err()))
 	}
 	if reply := end.GetTurnEnded().GetReply(); r.json {
 		err = r.message(end)
@@ -56,7 +65,11 @@ func (r *remote) printReply(ctx context.Context, key string, sequence int64, tur
 	switch headline, _ := describe(end); end.GetTurnEnded().GetOutcome() {
 	case sessionv1.Outcome_OUTCOME_COMPLETED:
 	case sessionv1.Outcome_OUTCOME_NEEDS_HUMAN:
-		r.cmd.PrintErrln("The agent is waiting for an answer.")
+		if request := end.GetTurnEnded().GetApproval(); request != nil {
+			r.cmd.PrintErrln(approval.Request(request, approval.ByCommand(request.GetCode())))
+		} else {
+			r.cmd.PrintErrln("The agent is waiting for an answer.")
+		}
 	default:
 		err = errors.New(terminal.Line(headline))
 	}
@@ -65,7 +78,7 @@ func (r *remote) printReply(ctx context.Context, key string, sequence int64, tur
 
 func stopCommand() *cobra.Command {
 	var r remote
-	return r.command("stop KEY", "Stop a session's running and queued turns, and keep what the agent has written", cobra.ExactArgs(1),
+	return r.command("stop KEY", "Stop a session's turns, questions and approvals, and keep what the agent has written", cobra.ExactArgs(1),
 		func(ctx context.Context, args []string) error {
 			var resp sessionv1.StopResponse
 			if err := r.post(ctx, sessionPath(keyOf(args[0]))+"/stop", &sessionv1.StopRequest{Agent: r.agent}, &resp); err != nil {

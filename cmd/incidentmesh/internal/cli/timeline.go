@@ -10,6 +10,7 @@ import (
 
 	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/terminal"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/approval"
 )
 
 // timeline prints a session's events for a person.
@@ -62,7 +63,20 @@ func describe(event *sessionv1.Event) (headline, body string) {
 			return "tool failed", kind.ToolResult.GetContent()
 		}
 		return "tool result", kind.ToolResult.GetContent()
+	case *sessionv1.Event_ApprovalDecided:
+		return "approval " + kind.ApprovalDecided.GetCode() + " was " + approval.Outcome(kind.ApprovalDecided), ""
+	case *sessionv1.Event_DecisionRefused:
+		return withReason("nothing was decided", kind.DecisionRefused.GetReason()), ""
+	case *sessionv1.Event_Prompted:
+		return fmt.Sprintf("the agent was sent a message of %d bytes", len(kind.Prompted.GetText())), ""
+	case *sessionv1.Event_HighImpactTools:
+		return "high-impact tools: " + strings.Join(kind.HighImpactTools.GetNames(), ", "), ""
+	case *sessionv1.Event_RunbookTaskChanged:
+		return "task " + word(kind.RunbookTaskChanged.GetState(), "RUNBOOK_TASK_STATE_") + labelled(", by ", actorName(kind.RunbookTaskChanged.GetActor())), ""
 	case *sessionv1.Event_TurnEnded:
+		if request := kind.TurnEnded.GetApproval(); request != nil {
+			return "turn asks for approval " + request.GetCode(), strings.Join(callLines(request), "\n") + "\n\n" + kind.TurnEnded.GetReply()
+		}
 		return withReason("turn "+word(kind.TurnEnded.GetOutcome(), "OUTCOME_"), kind.TurnEnded.GetReason()), kind.TurnEnded.GetReply()
 	case *sessionv1.Event_Delivered:
 		return "delivered to " + event.GetQueue() + labelled(" as ", kind.Delivered.GetReceipt()), ""
@@ -81,7 +95,20 @@ func describe(event *sessionv1.Event) (headline, body string) {
 	}
 }
 
-func actorName(actor *sessionv1.Actor) string { return cmp.Or(actor.GetName(), actor.GetId()) }
+func callLines(request *sessionv1.ApprovalRequest) (lines []string) {
+	for _, call := range request.GetCalls() {
+		lines = append(lines, approval.Call(call))
+	}
+	return lines
+}
+
+// actorName keeps the caller beside a name, since that is only the caller's word.
+func actorName(actor *sessionv1.Actor) string {
+	if actor.GetType() == "caller" && actor.GetName() != "" {
+		return actor.GetName() + " via " + actor.GetId()
+	}
+	return cmp.Or(actor.GetName(), actor.GetId())
+}
 
 func withReason(headline, reason string) string { return headline + labelled(": ", reason) }
 

@@ -87,6 +87,7 @@ func Run(ctx context.Context, options Options) (err error) {
 			fmt.Fprintf(options.Out, "  Webhook    %s%s\n", baseURL, config.ChannelPath(agent, channel))
 		}
 		fmt.Fprintf(options.Out, "  A2A card   %s/%s/.well-known/agent-card.json\n", baseURL, agent)
+		fmt.Fprintf(options.Out, "  AG-UI      %s/%s/v1/agui\n", baseURL, agent)
 		if err := startSandbox(standInCtx, &standIns, &settings, agent, options); err != nil {
 			return err
 		}

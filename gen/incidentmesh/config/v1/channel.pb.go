@@ -109,7 +109,10 @@ func (x *Channels) GetSolidping() *SolidPing {
 type SolidPing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// With no match, a new or reopened incident starts a turn and the rest is recorded.
-	Rules         []*Rule `protobuf:"bytes,1,rep,name=rules,proto3" json:"rules,omitempty"`
+	Rules []*Rule `protobuf:"bytes,1,rep,name=rules,proto3" json:"rules,omitempty"`
+	// The callers whose incidents go to the sinks and count among other incidents,
+	// besides "admin". Empty means the one named "solidping".
+	Callers       []string `protobuf:"bytes,2,rep,name=callers,proto3" json:"callers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +150,13 @@ func (*SolidPing) Descriptor() ([]byte, []int) {
 func (x *SolidPing) GetRules() []*Rule {
 	if x != nil {
 		return x.Rules
+	}
+	return nil
+}
+
+func (x *SolidPing) GetCallers() []string {
+	if x != nil {
+		return x.Callers
 	}
 	return nil
 }
@@ -329,6 +339,9 @@ type PagerDuty struct {
 	ClientCredentials *ClientCredentials `protobuf:"bytes,8,opt,name=client_credentials,json=clientCredentials,proto3" json:"client_credentials,omitempty"`
 	// Longer notes are cut to this many characters. Zero means 25,000.
 	MaxNoteLength int32 `protobuf:"varint,9,opt,name=max_note_length,json=maxNoteLength,proto3" json:"max_note_length,omitempty"`
+	// Whose notes decide approvals: user ids, and "assignees" for whoever the incident
+	// is assigned to. Nobody by default.
+	Approvers     []string `protobuf:"bytes,10,rep,name=approvers,proto3" json:"approvers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -424,6 +437,13 @@ func (x *PagerDuty) GetMaxNoteLength() int32 {
 		return x.MaxNoteLength
 	}
 	return 0
+}
+
+func (x *PagerDuty) GetApprovers() []string {
+	if x != nil {
+		return x.Approvers
+	}
+	return nil
 }
 
 // The users that the mesh acts as.
@@ -917,9 +937,10 @@ const file_incidentmesh_config_v1_channel_proto_rawDesc = "" +
 	"\tsolidping\x18\x05 \x01(\v2!.incidentmesh.config.v1.SolidPingR\tsolidping\x1a[\n" +
 	"\fWebhookEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.incidentmesh.config.v1.WebhookR\x05value:\x028\x01\"?\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.incidentmesh.config.v1.WebhookR\x05value:\x028\x01\"Y\n" +
 	"\tSolidPing\x122\n" +
-	"\x05rules\x18\x01 \x03(\v2\x1c.incidentmesh.config.v1.RuleR\x05rules\"\xc3\x01\n" +
+	"\x05rules\x18\x01 \x03(\v2\x1c.incidentmesh.config.v1.RuleR\x05rules\x12\x18\n" +
+	"\acallers\x18\x02 \x03(\tR\acallers\"\xc3\x01\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04when\x18\x01 \x01(\tR\x04when\x121\n" +
 	"\x02do\x18\x02 \x01(\tB!\xbaH\x1e\xd8\x01\x01r\x19R\x04turnR\x03jobR\x06recordR\x04skipR\x02do\x126\n" +
@@ -930,7 +951,7 @@ const file_incidentmesh_config_v1_channel_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x16\n" +
 	"\x06family\x18\x03 \x01(\tR\x06family\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"\x91\x04\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\xd4\x04\n" +
 	"\tPagerDuty\x12'\n" +
 	"\x0fdeliver_replies\x18\x01 \x01(\bR\x0edeliverReplies\x122\n" +
 	"\x05rules\x18\x02 \x03(\v2\x1c.incidentmesh.config.v1.RuleR\x05rules\x12E\n" +
@@ -941,7 +962,9 @@ const file_incidentmesh_config_v1_channel_proto_rawDesc = "" +
 	"apiBaseUrl\x12E\n" +
 	"\rself_user_ids\x18\a \x01(\v2!.incidentmesh.config.v1.SelfUsersR\vselfUserIds\x12X\n" +
 	"\x12client_credentials\x18\b \x01(\v2).incidentmesh.config.v1.ClientCredentialsR\x11clientCredentials\x123\n" +
-	"\x0fmax_note_length\x18\t \x01(\x05B\v\xbaH\b\xd8\x01\x01\x1a\x03(\xc8\x01R\rmaxNoteLength\"\x80\x01\n" +
+	"\x0fmax_note_length\x18\t \x01(\x05B\v\xbaH\b\xd8\x01\x01\x1a\x03(\xc8\x01R\rmaxNoteLength\x12A\n" +
+	"\tapprovers\x18\n" +
+	" \x03(\tB#\xbaH \x92\x01\x1d\"\x1br\x192\x17^(assignees|[A-Z0-9]+)$R\tapprovers\"\x80\x01\n" +
 	"\tSelfUsers\x12\x1e\n" +
 	"\x03ids\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\x03ids\x12=\n" +
 	"\x06secret\x18\x02 \x01(\tB%\xbaH\"r 2\x1e^[A-Za-z_][A-Za-z0-9_]{0,127}$R\x06secret:\x14\xbaH\x11\"\x0f\n" +

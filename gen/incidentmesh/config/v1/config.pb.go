@@ -132,9 +132,14 @@ type Caller struct {
 	// What it may do: "read", "chat", "approve" or "admin", which includes the rest.
 	Scopes []string `protobuf:"bytes,2,rep,name=scopes,proto3" json:"scopes,omitempty"`
 	// The agents that it may use. Empty means all.
-	Agents        []string `protobuf:"bytes,3,rep,name=agents,proto3" json:"agents,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Agents []string `protobuf:"bytes,3,rep,name=agents,proto3" json:"agents,omitempty"`
+	// Lets it in with a token from an OpenID Connect issuer, in place of `token`.
+	Oidc *OidcClient `protobuf:"bytes,4,opt,name=oidc,proto3" json:"oidc,omitempty"`
+	// The keys of its AG-UI payload that are stored and passed to the agent. The
+	// others are dropped, since they may hold credentials.
+	ForwardPayload []string `protobuf:"bytes,5,rep,name=forward_payload,json=forwardPayload,proto3" json:"forward_payload,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Caller) Reset() {
@@ -188,6 +193,84 @@ func (x *Caller) GetAgents() []string {
 	return nil
 }
 
+func (x *Caller) GetOidc() *OidcClient {
+	if x != nil {
+		return x.Oidc
+	}
+	return nil
+}
+
+func (x *Caller) GetForwardPayload() []string {
+	if x != nil {
+		return x.ForwardPayload
+	}
+	return nil
+}
+
+// A client whose tokens are JWTs.
+type OidcClient struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The issuer's URL, exactly as its tokens have it.
+	Issuer string `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// An audience that the token must have.
+	Audience string `protobuf:"bytes,2,opt,name=audience,proto3" json:"audience,omitempty"`
+	// The token's subject.
+	Subject       string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OidcClient) Reset() {
+	*x = OidcClient{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OidcClient) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OidcClient) ProtoMessage() {}
+
+func (x *OidcClient) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OidcClient.ProtoReflect.Descriptor instead.
+func (*OidcClient) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *OidcClient) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *OidcClient) GetAudience() string {
+	if x != nil {
+		return x.Audience
+	}
+	return ""
+}
+
+func (x *OidcClient) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 // Rules for addresses learned from the network, as from a card or a redirect.
 type Egress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -201,7 +284,7 @@ type Egress struct {
 
 func (x *Egress) Reset() {
 	*x = Egress{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -213,7 +296,7 @@ func (x *Egress) String() string {
 func (*Egress) ProtoMessage() {}
 
 func (x *Egress) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -226,7 +309,7 @@ func (x *Egress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Egress.ProtoReflect.Descriptor instead.
 func (*Egress) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{2}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Egress) GetAllow() []string {
@@ -255,6 +338,7 @@ type Agent struct {
 	//	*Agent_A2A
 	//	*Agent_Brief
 	//	*Agent_Worker
+	//	*Agent_Agui
 	Kind isAgent_Kind `protobuf_oneof:"kind"`
 	// Bounds on its turns.
 	Limits *Limits `protobuf:"bytes,10,opt,name=limits,proto3" json:"limits,omitempty"`
@@ -263,14 +347,18 @@ type Agent struct {
 	// Where each outcome goes, besides the incident itself.
 	Notify []*Sink `protobuf:"bytes,12,rep,name=notify,proto3" json:"notify,omitempty"`
 	// What its A2A card says of it. Anyone can read that.
-	Description   string `protobuf:"bytes,13,opt,name=description,proto3" json:"description,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Description string `protobuf:"bytes,13,opt,name=description,proto3" json:"description,omitempty"`
+	// How its requests for approval are treated.
+	Approvals *Approvals `protobuf:"bytes,14,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	// Runs it in a rehearsal too. Otherwise it is skipped.
+	ExecuteInRehearsal bool `protobuf:"varint,15,opt,name=execute_in_rehearsal,json=executeInRehearsal,proto3" json:"execute_in_rehearsal,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +370,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +383,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{3}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Agent) GetInstructions() string {
@@ -339,6 +427,15 @@ func (x *Agent) GetWorker() *WorkerAgent {
 	return nil
 }
 
+func (x *Agent) GetAgui() *Agui {
+	if x != nil {
+		if x, ok := x.Kind.(*Agent_Agui); ok {
+			return x.Agui
+		}
+	}
+	return nil
+}
+
 func (x *Agent) GetLimits() *Limits {
 	if x != nil {
 		return x.Limits
@@ -367,6 +464,20 @@ func (x *Agent) GetDescription() string {
 	return ""
 }
 
+func (x *Agent) GetApprovals() *Approvals {
+	if x != nil {
+		return x.Approvals
+	}
+	return nil
+}
+
+func (x *Agent) GetExecuteInRehearsal() bool {
+	if x != nil {
+		return x.ExecuteInRehearsal
+	}
+	return false
+}
+
 type isAgent_Kind interface {
 	isAgent_Kind()
 }
@@ -386,11 +497,173 @@ type Agent_Worker struct {
 	Worker *WorkerAgent `protobuf:"bytes,4,opt,name=worker,proto3,oneof"`
 }
 
+type Agent_Agui struct {
+	// An agent that speaks AG-UI.
+	Agui *Agui `protobuf:"bytes,5,opt,name=agui,proto3,oneof"`
+}
+
 func (*Agent_A2A) isAgent_Kind() {}
 
 func (*Agent_Brief) isAgent_Kind() {}
 
 func (*Agent_Worker) isAgent_Kind() {}
+
+func (*Agent_Agui) isAgent_Kind() {}
+
+// How an agent's requests for approval are treated.
+type Approvals struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long one stays open, holding up the session's other turns. Unset means an hour.
+	ExpireAfter *durationpb.Duration `protobuf:"bytes,1,opt,name=expire_after,json=expireAfter,proto3" json:"expire_after,omitempty"`
+	// Tools that no standing approval covers. A * stands for any text.
+	HighImpact    []string `protobuf:"bytes,2,rep,name=high_impact,json=highImpact,proto3" json:"high_impact,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Approvals) Reset() {
+	*x = Approvals{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approvals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approvals) ProtoMessage() {}
+
+func (x *Approvals) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approvals.ProtoReflect.Descriptor instead.
+func (*Approvals) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Approvals) GetExpireAfter() *durationpb.Duration {
+	if x != nil {
+		return x.ExpireAfter
+	}
+	return nil
+}
+
+func (x *Approvals) GetHighImpact() []string {
+	if x != nil {
+		return x.HighImpact
+	}
+	return nil
+}
+
+// An agent that speaks AG-UI over server-sent events.
+type Agui struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where runs are posted.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// How to authenticate. Unset sends no credential.
+	Auth *Auth `protobuf:"bytes,2,opt,name=auth,proto3" json:"auth,omitempty"`
+	// The spelling of requests: "standard" or "cutover". Empty means "standard".
+	Dialect string `protobuf:"bytes,3,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	// A Liquid template for a JSON object, whose keys are added to each request.
+	Payload string `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
+	// More headers. The values are Liquid templates.
+	Headers map[string]string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The secrets that those templates may read as SystemParameter['NAME'].
+	SystemParameters []string `protobuf:"bytes,6,rep,name=system_parameters,json=systemParameters,proto3" json:"system_parameters,omitempty"`
+	// How long it may send no byte at all. Unset means 300 seconds.
+	IdleTimeout   *durationpb.Duration `protobuf:"bytes,7,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Agui) Reset() {
+	*x = Agui{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Agui) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Agui) ProtoMessage() {}
+
+func (x *Agui) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Agui.ProtoReflect.Descriptor instead.
+func (*Agui) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Agui) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Agui) GetAuth() *Auth {
+	if x != nil {
+		return x.Auth
+	}
+	return nil
+}
+
+func (x *Agui) GetDialect() string {
+	if x != nil {
+		return x.Dialect
+	}
+	return ""
+}
+
+func (x *Agui) GetPayload() string {
+	if x != nil {
+		return x.Payload
+	}
+	return ""
+}
+
+func (x *Agui) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Agui) GetSystemParameters() []string {
+	if x != nil {
+		return x.SystemParameters
+	}
+	return nil
+}
+
+func (x *Agui) GetIdleTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.IdleTimeout
+	}
+	return nil
+}
 
 // An agent that speaks A2A 1.0 or 0.3 over JSON-RPC.
 type A2A struct {
@@ -410,7 +683,7 @@ type A2A struct {
 
 func (x *A2A) Reset() {
 	*x = A2A{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +695,7 @@ func (x *A2A) String() string {
 func (*A2A) ProtoMessage() {}
 
 func (x *A2A) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +708,7 @@ func (x *A2A) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A2A.ProtoReflect.Descriptor instead.
 func (*A2A) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *A2A) GetUrl() string {
@@ -475,6 +748,9 @@ type Auth struct {
 	//
 	//	*Auth_Bearer
 	//	*Auth_ApiKey
+	//	*Auth_Basic
+	//	*Auth_Oauth
+	//	*Auth_Aws
 	Kind          isAuth_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -482,7 +758,7 @@ type Auth struct {
 
 func (x *Auth) Reset() {
 	*x = Auth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +770,7 @@ func (x *Auth) String() string {
 func (*Auth) ProtoMessage() {}
 
 func (x *Auth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +783,7 @@ func (x *Auth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Auth.ProtoReflect.Descriptor instead.
 func (*Auth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{5}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Auth) GetKind() isAuth_Kind {
@@ -535,6 +811,33 @@ func (x *Auth) GetApiKey() *ApiKey {
 	return nil
 }
 
+func (x *Auth) GetBasic() *BasicAuth {
+	if x != nil {
+		if x, ok := x.Kind.(*Auth_Basic); ok {
+			return x.Basic
+		}
+	}
+	return nil
+}
+
+func (x *Auth) GetOauth() *OauthClient {
+	if x != nil {
+		if x, ok := x.Kind.(*Auth_Oauth); ok {
+			return x.Oauth
+		}
+	}
+	return nil
+}
+
+func (x *Auth) GetAws() *AwsAuth {
+	if x != nil {
+		if x, ok := x.Kind.(*Auth_Aws); ok {
+			return x.Aws
+		}
+	}
+	return nil
+}
+
 type isAuth_Kind interface {
 	isAuth_Kind()
 }
@@ -549,9 +852,267 @@ type Auth_ApiKey struct {
 	ApiKey *ApiKey `protobuf:"bytes,2,opt,name=api_key,json=apiKey,proto3,oneof"`
 }
 
+type Auth_Basic struct {
+	// As HTTP Basic.
+	Basic *BasicAuth `protobuf:"bytes,3,opt,name=basic,proto3,oneof"`
+}
+
+type Auth_Oauth struct {
+	// As a bearer token, got with OAuth client credentials.
+	Oauth *OauthClient `protobuf:"bytes,4,opt,name=oauth,proto3,oneof"`
+}
+
+type Auth_Aws struct {
+	// As an AWS Signature Version 4.
+	Aws *AwsAuth `protobuf:"bytes,5,opt,name=aws,proto3,oneof"`
+}
+
 func (*Auth_Bearer) isAuth_Kind() {}
 
 func (*Auth_ApiKey) isAuth_Kind() {}
+
+func (*Auth_Basic) isAuth_Kind() {}
+
+func (*Auth_Oauth) isAuth_Kind() {}
+
+func (*Auth_Aws) isAuth_Kind() {}
+
+// A user and password.
+type BasicAuth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user.
+	Username string `protobuf:"bytes,1,opt,name=username,proto3" json:"username,omitempty"`
+	// The password.
+	Password      *Secret `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BasicAuth) Reset() {
+	*x = BasicAuth{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BasicAuth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BasicAuth) ProtoMessage() {}
+
+func (x *BasicAuth) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BasicAuth.ProtoReflect.Descriptor instead.
+func (*BasicAuth) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *BasicAuth) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
+func (x *BasicAuth) GetPassword() *Secret {
+	if x != nil {
+		return x.Password
+	}
+	return nil
+}
+
+// An OAuth client.
+type OauthClient struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where tokens come from.
+	TokenUrl string `protobuf:"bytes,1,opt,name=token_url,json=tokenUrl,proto3" json:"token_url,omitempty"`
+	// The client's id.
+	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	// The client's secret.
+	ClientSecret *Secret `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret,proto3" json:"client_secret,omitempty"`
+	// The scopes to ask for. Optional.
+	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// The audience to ask for. Optional.
+	Audience      string `protobuf:"bytes,5,opt,name=audience,proto3" json:"audience,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OauthClient) Reset() {
+	*x = OauthClient{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OauthClient) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OauthClient) ProtoMessage() {}
+
+func (x *OauthClient) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OauthClient.ProtoReflect.Descriptor instead.
+func (*OauthClient) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *OauthClient) GetTokenUrl() string {
+	if x != nil {
+		return x.TokenUrl
+	}
+	return ""
+}
+
+func (x *OauthClient) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *OauthClient) GetClientSecret() *Secret {
+	if x != nil {
+		return x.ClientSecret
+	}
+	return nil
+}
+
+func (x *OauthClient) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *OauthClient) GetAudience() string {
+	if x != nil {
+		return x.Audience
+	}
+	return ""
+}
+
+// An AWS identity.
+type AwsAuth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The region to sign for.
+	Region string `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
+	// The service to sign for, such as "lambda" or "bedrock-agentcore". Empty means "execute-api".
+	Service string `protobuf:"bytes,2,opt,name=service,proto3" json:"service,omitempty"`
+	// A role to assume through STS. Empty signs as the mesh itself.
+	RoleArn string `protobuf:"bytes,3,opt,name=role_arn,json=roleArn,proto3" json:"role_arn,omitempty"`
+	// The external id that the role demands. Optional.
+	ExternalId string `protobuf:"bytes,4,opt,name=external_id,json=externalId,proto3" json:"external_id,omitempty"`
+	// The mesh's access key. Without it, it is found as AWS's own tools find it.
+	AccessKeyId string `protobuf:"bytes,5,opt,name=access_key_id,json=accessKeyId,proto3" json:"access_key_id,omitempty"`
+	// The secret of that key.
+	SecretAccessKey *Secret `protobuf:"bytes,6,opt,name=secret_access_key,json=secretAccessKey,proto3" json:"secret_access_key,omitempty"`
+	// Replaces the address of STS. Optional.
+	StsUrl        string `protobuf:"bytes,7,opt,name=sts_url,json=stsUrl,proto3" json:"sts_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwsAuth) Reset() {
+	*x = AwsAuth{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwsAuth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwsAuth) ProtoMessage() {}
+
+func (x *AwsAuth) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwsAuth.ProtoReflect.Descriptor instead.
+func (*AwsAuth) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *AwsAuth) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *AwsAuth) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *AwsAuth) GetRoleArn() string {
+	if x != nil {
+		return x.RoleArn
+	}
+	return ""
+}
+
+func (x *AwsAuth) GetExternalId() string {
+	if x != nil {
+		return x.ExternalId
+	}
+	return ""
+}
+
+func (x *AwsAuth) GetAccessKeyId() string {
+	if x != nil {
+		return x.AccessKeyId
+	}
+	return ""
+}
+
+func (x *AwsAuth) GetSecretAccessKey() *Secret {
+	if x != nil {
+		return x.SecretAccessKey
+	}
+	return nil
+}
+
+func (x *AwsAuth) GetStsUrl() string {
+	if x != nil {
+		return x.StsUrl
+	}
+	return ""
+}
 
 // A key in a header.
 type ApiKey struct {
@@ -566,7 +1127,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +1139,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +1152,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApiKey) GetHeader() string {
@@ -617,7 +1178,7 @@ type Brief struct {
 
 func (x *Brief) Reset() {
 	*x = Brief{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +1190,7 @@ func (x *Brief) String() string {
 func (*Brief) ProtoMessage() {}
 
 func (x *Brief) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +1203,7 @@ func (x *Brief) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Brief.ProtoReflect.Descriptor instead.
 func (*Brief) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{13}
 }
 
 // An agent of your own has no settings.
@@ -654,7 +1215,7 @@ type WorkerAgent struct {
 
 func (x *WorkerAgent) Reset() {
 	*x = WorkerAgent{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +1227,7 @@ func (x *WorkerAgent) String() string {
 func (*WorkerAgent) ProtoMessage() {}
 
 func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +1240,7 @@ func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerAgent.ProtoReflect.Descriptor instead.
 func (*WorkerAgent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{14}
 }
 
 // Bounds on an agent's turns.
@@ -695,7 +1256,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +1268,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +1281,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Limits) GetConcurrency() int32 {
@@ -755,7 +1316,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +1328,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +1341,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Sink) GetKind() isSink_Kind {
@@ -874,7 +1435,7 @@ type SolidPingSink struct {
 
 func (x *SolidPingSink) Reset() {
 	*x = SolidPingSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1447,7 @@ func (x *SolidPingSink) String() string {
 func (*SolidPingSink) ProtoMessage() {}
 
 func (x *SolidPingSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1460,7 @@ func (x *SolidPingSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SolidPingSink.ProtoReflect.Descriptor instead.
 func (*SolidPingSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SolidPingSink) GetUrl() string {
@@ -938,7 +1499,7 @@ type SlackSink struct {
 
 func (x *SlackSink) Reset() {
 	*x = SlackSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1511,7 @@ func (x *SlackSink) String() string {
 func (*SlackSink) ProtoMessage() {}
 
 func (x *SlackSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1524,7 @@ func (x *SlackSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlackSink.ProtoReflect.Descriptor instead.
 func (*SlackSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SlackSink) GetChannel() string {
@@ -1002,7 +1563,7 @@ type WebhookSink struct {
 
 func (x *WebhookSink) Reset() {
 	*x = WebhookSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1575,7 @@ func (x *WebhookSink) String() string {
 func (*WebhookSink) ProtoMessage() {}
 
 func (x *WebhookSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1588,7 @@ func (x *WebhookSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WebhookSink.ProtoReflect.Descriptor instead.
 func (*WebhookSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WebhookSink) GetUrl() string {
@@ -1062,7 +1623,7 @@ type WorkerSink struct {
 
 func (x *WorkerSink) Reset() {
 	*x = WorkerSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1635,7 @@ func (x *WorkerSink) String() string {
 func (*WorkerSink) ProtoMessage() {}
 
 func (x *WorkerSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1648,7 @@ func (x *WorkerSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerSink.ProtoReflect.Descriptor instead.
 func (*WorkerSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WorkerSink) GetQueue() string {
@@ -1117,36 +1678,82 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1d.incidentmesh.config.v1.AgentR\x05value:\x028\x01\x1aZ\n" +
 	"\fCallersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
-	"\x05value\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.CallerR\x05value:\x028\x01\"\x96\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.CallerR\x05value:\x028\x01\"\xf7\x01\n" +
 	"\x06Caller\x124\n" +
 	"\x05token\x18\x01 \x01(\v2\x1e.incidentmesh.config.v1.SecretR\x05token\x12>\n" +
 	"\x06scopes\x18\x02 \x03(\tB&\xbaH#\x92\x01 \"\x1er\x1cR\x04readR\x04chatR\aapproveR\x05adminR\x06scopes\x12\x16\n" +
-	"\x06agents\x18\x03 \x03(\tR\x06agents\"A\n" +
+	"\x06agents\x18\x03 \x03(\tR\x06agents\x126\n" +
+	"\x04oidc\x18\x04 \x01(\v2\".incidentmesh.config.v1.OidcClientR\x04oidc\x12'\n" +
+	"\x0fforward_payload\x18\x05 \x03(\tR\x0eforwardPayload\"l\n" +
+	"\n" +
+	"OidcClient\x12\x16\n" +
+	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12#\n" +
+	"\baudience\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\baudience\x12!\n" +
+	"\asubject\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\asubject\"A\n" +
 	"\x06Egress\x12#\n" +
 	"\x05allow\x18\x01 \x03(\tB\r\xbaH\n" +
 	"\x92\x01\a\"\x05r\x03\x80\x02\x01R\x05allow\x12\x12\n" +
-	"\x04only\x18\x02 \x01(\bR\x04only\"\xb2\x03\n" +
+	"\x04only\x18\x02 \x01(\bR\x04only\"\xd9\x04\n" +
 	"\x05Agent\x12\"\n" +
 	"\finstructions\x18\x01 \x01(\tR\finstructions\x12/\n" +
 	"\x03a2a\x18\x02 \x01(\v2\x1b.incidentmesh.config.v1.A2AH\x00R\x03a2a\x125\n" +
 	"\x05brief\x18\x03 \x01(\v2\x1d.incidentmesh.config.v1.BriefH\x00R\x05brief\x12=\n" +
-	"\x06worker\x18\x04 \x01(\v2#.incidentmesh.config.v1.WorkerAgentH\x00R\x06worker\x126\n" +
+	"\x06worker\x18\x04 \x01(\v2#.incidentmesh.config.v1.WorkerAgentH\x00R\x06worker\x122\n" +
+	"\x04agui\x18\x05 \x01(\v2\x1c.incidentmesh.config.v1.AguiH\x00R\x04agui\x126\n" +
 	"\x06limits\x18\n" +
 	" \x01(\v2\x1e.incidentmesh.config.v1.LimitsR\x06limits\x12<\n" +
 	"\bchannels\x18\v \x01(\v2 .incidentmesh.config.v1.ChannelsR\bchannels\x12>\n" +
 	"\x06notify\x18\f \x03(\v2\x1c.incidentmesh.config.v1.SinkB\b\xbaH\x05\x92\x01\x02\x10 R\x06notify\x12 \n" +
-	"\vdescription\x18\r \x01(\tR\vdescriptionB\x06\n" +
-	"\x04kind\"\xa8\x01\n" +
+	"\vdescription\x18\r \x01(\tR\vdescription\x12?\n" +
+	"\tapprovals\x18\x0e \x01(\v2!.incidentmesh.config.v1.ApprovalsR\tapprovals\x120\n" +
+	"\x14execute_in_rehearsal\x18\x0f \x01(\bR\x12executeInRehearsalB\x06\n" +
+	"\x04kind\"t\n" +
+	"\tApprovals\x12F\n" +
+	"\fexpire_after\x18\x01 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\vexpireAfter\x12\x1f\n" +
+	"\vhigh_impact\x18\x02 \x03(\tR\n" +
+	"highImpact\"\xdb\x03\n" +
+	"\x04Agui\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x120\n" +
+	"\x04auth\x18\x02 \x01(\v2\x1c.incidentmesh.config.v1.AuthR\x04auth\x125\n" +
+	"\adialect\x18\x03 \x01(\tB\x1b\xbaH\x18\xd8\x01\x01r\x13R\bstandardR\acutoverR\adialect\x12\x18\n" +
+	"\apayload\x18\x04 \x01(\tR\apayload\x12a\n" +
+	"\aheaders\x18\x05 \x03(\v2).incidentmesh.config.v1.Agui.HeadersEntryB\x1c\xbaH\x19\x9a\x01\x16\"\x14r\x122\x10^[A-Za-z0-9_-]+$R\aheaders\x12W\n" +
+	"\x11system_parameters\x18\x06 \x03(\tB*\xbaH'\x92\x01$\"\"r 2\x1e^[A-Za-z_][A-Za-z0-9_]{0,127}$R\x10systemParameters\x12F\n" +
+	"\fidle_timeout\x18\a \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\vidleTimeout\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x01\n" +
 	"\x03A2A\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x120\n" +
 	"\x04auth\x18\x02 \x01(\v2\x1c.incidentmesh.config.v1.AuthR\x04auth\x12\x1a\n" +
 	"\bendpoint\x18\x03 \x01(\tR\bendpoint\x12A\n" +
 	"\x04poll\x18\x04 \x03(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\x92\x01\f\"\n" +
-	"\xaa\x01\a2\x05\x10\x80\xad\xe2\x04R\x04poll\"\x8a\x01\n" +
+	"\xaa\x01\a2\x05\x10\x80\xad\xe2\x04R\x04poll\"\xb7\x02\n" +
 	"\x04Auth\x128\n" +
 	"\x06bearer\x18\x01 \x01(\v2\x1e.incidentmesh.config.v1.SecretH\x00R\x06bearer\x129\n" +
-	"\aapi_key\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.ApiKeyH\x00R\x06apiKeyB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"w\n" +
+	"\aapi_key\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.ApiKeyH\x00R\x06apiKey\x129\n" +
+	"\x05basic\x18\x03 \x01(\v2!.incidentmesh.config.v1.BasicAuthH\x00R\x05basic\x12;\n" +
+	"\x05oauth\x18\x04 \x01(\v2#.incidentmesh.config.v1.OauthClientH\x00R\x05oauth\x123\n" +
+	"\x03aws\x18\x05 \x01(\v2\x1f.incidentmesh.config.v1.AwsAuthH\x00R\x03awsB\r\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"k\n" +
+	"\tBasicAuth\x12\x1a\n" +
+	"\busername\x18\x01 \x01(\tR\busername\x12B\n" +
+	"\bpassword\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.SecretB\x06\xbaH\x03\xc8\x01\x01R\bpassword\"\xd1\x01\n" +
+	"\vOauthClient\x12\x1b\n" +
+	"\ttoken_url\x18\x01 \x01(\tR\btokenUrl\x12$\n" +
+	"\tclient_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\bclientId\x12K\n" +
+	"\rclient_secret\x18\x03 \x01(\v2\x1e.incidentmesh.config.v1.SecretB\x06\xbaH\x03\xc8\x01\x01R\fclientSecret\x12\x16\n" +
+	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12\x1a\n" +
+	"\baudience\x18\x05 \x01(\tR\baudience\"\x89\x02\n" +
+	"\aAwsAuth\x12\x1f\n" +
+	"\x06region\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06region\x12\x18\n" +
+	"\aservice\x18\x02 \x01(\tR\aservice\x12\x19\n" +
+	"\brole_arn\x18\x03 \x01(\tR\aroleArn\x12\x1f\n" +
+	"\vexternal_id\x18\x04 \x01(\tR\n" +
+	"externalId\x12\"\n" +
+	"\raccess_key_id\x18\x05 \x01(\tR\vaccessKeyId\x12J\n" +
+	"\x11secret_access_key\x18\x06 \x01(\v2\x1e.incidentmesh.config.v1.SecretR\x0fsecretAccessKey\x12\x17\n" +
+	"\asts_url\x18\a \x01(\tR\x06stsUrl\"w\n" +
 	"\x06ApiKey\x12/\n" +
 	"\x06header\x18\x01 \x01(\tB\x17\xbaH\x14r\x122\x10^[A-Za-z0-9_-]*$R\x06header\x12<\n" +
 	"\x05value\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.SecretB\x06\xbaH\x03\xc8\x01\x01R\x05value\"\a\n" +
@@ -1191,63 +1798,83 @@ func file_incidentmesh_config_v1_config_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_config_v1_config_proto_rawDescData
 }
 
-var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_incidentmesh_config_v1_config_proto_goTypes = []any{
 	(*Config)(nil),              // 0: incidentmesh.config.v1.Config
 	(*Caller)(nil),              // 1: incidentmesh.config.v1.Caller
-	(*Egress)(nil),              // 2: incidentmesh.config.v1.Egress
-	(*Agent)(nil),               // 3: incidentmesh.config.v1.Agent
-	(*A2A)(nil),                 // 4: incidentmesh.config.v1.A2A
-	(*Auth)(nil),                // 5: incidentmesh.config.v1.Auth
-	(*ApiKey)(nil),              // 6: incidentmesh.config.v1.ApiKey
-	(*Brief)(nil),               // 7: incidentmesh.config.v1.Brief
-	(*WorkerAgent)(nil),         // 8: incidentmesh.config.v1.WorkerAgent
-	(*Limits)(nil),              // 9: incidentmesh.config.v1.Limits
-	(*Sink)(nil),                // 10: incidentmesh.config.v1.Sink
-	(*SolidPingSink)(nil),       // 11: incidentmesh.config.v1.SolidPingSink
-	(*SlackSink)(nil),           // 12: incidentmesh.config.v1.SlackSink
-	(*WebhookSink)(nil),         // 13: incidentmesh.config.v1.WebhookSink
-	(*WorkerSink)(nil),          // 14: incidentmesh.config.v1.WorkerSink
-	nil,                         // 15: incidentmesh.config.v1.Config.AgentsEntry
-	nil,                         // 16: incidentmesh.config.v1.Config.CallersEntry
-	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
-	(*Secret)(nil),              // 18: incidentmesh.config.v1.Secret
-	(*Channels)(nil),            // 19: incidentmesh.config.v1.Channels
+	(*OidcClient)(nil),          // 2: incidentmesh.config.v1.OidcClient
+	(*Egress)(nil),              // 3: incidentmesh.config.v1.Egress
+	(*Agent)(nil),               // 4: incidentmesh.config.v1.Agent
+	(*Approvals)(nil),           // 5: incidentmesh.config.v1.Approvals
+	(*Agui)(nil),                // 6: incidentmesh.config.v1.Agui
+	(*A2A)(nil),                 // 7: incidentmesh.config.v1.A2A
+	(*Auth)(nil),                // 8: incidentmesh.config.v1.Auth
+	(*BasicAuth)(nil),           // 9: incidentmesh.config.v1.BasicAuth
+	(*OauthClient)(nil),         // 10: incidentmesh.config.v1.OauthClient
+	(*AwsAuth)(nil),             // 11: incidentmesh.config.v1.AwsAuth
+	(*ApiKey)(nil),              // 12: incidentmesh.config.v1.ApiKey
+	(*Brief)(nil),               // 13: incidentmesh.config.v1.Brief
+	(*WorkerAgent)(nil),         // 14: incidentmesh.config.v1.WorkerAgent
+	(*Limits)(nil),              // 15: incidentmesh.config.v1.Limits
+	(*Sink)(nil),                // 16: incidentmesh.config.v1.Sink
+	(*SolidPingSink)(nil),       // 17: incidentmesh.config.v1.SolidPingSink
+	(*SlackSink)(nil),           // 18: incidentmesh.config.v1.SlackSink
+	(*WebhookSink)(nil),         // 19: incidentmesh.config.v1.WebhookSink
+	(*WorkerSink)(nil),          // 20: incidentmesh.config.v1.WorkerSink
+	nil,                         // 21: incidentmesh.config.v1.Config.AgentsEntry
+	nil,                         // 22: incidentmesh.config.v1.Config.CallersEntry
+	nil,                         // 23: incidentmesh.config.v1.Agui.HeadersEntry
+	(*durationpb.Duration)(nil), // 24: google.protobuf.Duration
+	(*Secret)(nil),              // 25: incidentmesh.config.v1.Secret
+	(*Channels)(nil),            // 26: incidentmesh.config.v1.Channels
 }
 var file_incidentmesh_config_v1_config_proto_depIdxs = []int32{
-	15, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
-	2,  // 1: incidentmesh.config.v1.Config.egress:type_name -> incidentmesh.config.v1.Egress
-	17, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
-	16, // 3: incidentmesh.config.v1.Config.callers:type_name -> incidentmesh.config.v1.Config.CallersEntry
-	18, // 4: incidentmesh.config.v1.Caller.token:type_name -> incidentmesh.config.v1.Secret
-	4,  // 5: incidentmesh.config.v1.Agent.a2a:type_name -> incidentmesh.config.v1.A2A
-	7,  // 6: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
-	8,  // 7: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
-	9,  // 8: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
-	19, // 9: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
-	10, // 10: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
-	5,  // 11: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
-	17, // 12: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
-	18, // 13: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
-	6,  // 14: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
-	18, // 15: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
-	17, // 16: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
-	12, // 17: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
-	13, // 18: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
-	14, // 19: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
-	11, // 20: incidentmesh.config.v1.Sink.solidping:type_name -> incidentmesh.config.v1.SolidPingSink
-	18, // 21: incidentmesh.config.v1.SolidPingSink.token:type_name -> incidentmesh.config.v1.Secret
-	17, // 22: incidentmesh.config.v1.SolidPingSink.polls_for:type_name -> google.protobuf.Duration
-	18, // 23: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
-	18, // 24: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
-	5,  // 25: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
-	3,  // 26: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
-	1,  // 27: incidentmesh.config.v1.Config.CallersEntry.value:type_name -> incidentmesh.config.v1.Caller
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	21, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
+	3,  // 1: incidentmesh.config.v1.Config.egress:type_name -> incidentmesh.config.v1.Egress
+	24, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
+	22, // 3: incidentmesh.config.v1.Config.callers:type_name -> incidentmesh.config.v1.Config.CallersEntry
+	25, // 4: incidentmesh.config.v1.Caller.token:type_name -> incidentmesh.config.v1.Secret
+	2,  // 5: incidentmesh.config.v1.Caller.oidc:type_name -> incidentmesh.config.v1.OidcClient
+	7,  // 6: incidentmesh.config.v1.Agent.a2a:type_name -> incidentmesh.config.v1.A2A
+	13, // 7: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
+	14, // 8: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
+	6,  // 9: incidentmesh.config.v1.Agent.agui:type_name -> incidentmesh.config.v1.Agui
+	15, // 10: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
+	26, // 11: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
+	16, // 12: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
+	5,  // 13: incidentmesh.config.v1.Agent.approvals:type_name -> incidentmesh.config.v1.Approvals
+	24, // 14: incidentmesh.config.v1.Approvals.expire_after:type_name -> google.protobuf.Duration
+	8,  // 15: incidentmesh.config.v1.Agui.auth:type_name -> incidentmesh.config.v1.Auth
+	23, // 16: incidentmesh.config.v1.Agui.headers:type_name -> incidentmesh.config.v1.Agui.HeadersEntry
+	24, // 17: incidentmesh.config.v1.Agui.idle_timeout:type_name -> google.protobuf.Duration
+	8,  // 18: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
+	24, // 19: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
+	25, // 20: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
+	12, // 21: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
+	9,  // 22: incidentmesh.config.v1.Auth.basic:type_name -> incidentmesh.config.v1.BasicAuth
+	10, // 23: incidentmesh.config.v1.Auth.oauth:type_name -> incidentmesh.config.v1.OauthClient
+	11, // 24: incidentmesh.config.v1.Auth.aws:type_name -> incidentmesh.config.v1.AwsAuth
+	25, // 25: incidentmesh.config.v1.BasicAuth.password:type_name -> incidentmesh.config.v1.Secret
+	25, // 26: incidentmesh.config.v1.OauthClient.client_secret:type_name -> incidentmesh.config.v1.Secret
+	25, // 27: incidentmesh.config.v1.AwsAuth.secret_access_key:type_name -> incidentmesh.config.v1.Secret
+	25, // 28: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
+	24, // 29: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
+	18, // 30: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
+	19, // 31: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
+	20, // 32: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
+	17, // 33: incidentmesh.config.v1.Sink.solidping:type_name -> incidentmesh.config.v1.SolidPingSink
+	25, // 34: incidentmesh.config.v1.SolidPingSink.token:type_name -> incidentmesh.config.v1.Secret
+	24, // 35: incidentmesh.config.v1.SolidPingSink.polls_for:type_name -> google.protobuf.Duration
+	25, // 36: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
+	25, // 37: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
+	8,  // 38: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
+	4,  // 39: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
+	1,  // 40: incidentmesh.config.v1.Config.CallersEntry.value:type_name -> incidentmesh.config.v1.Caller
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_config_v1_config_proto_init() }
@@ -1257,16 +1884,20 @@ func file_incidentmesh_config_v1_config_proto_init() {
 	}
 	file_incidentmesh_config_v1_channel_proto_init()
 	file_incidentmesh_config_v1_secret_proto_init()
-	file_incidentmesh_config_v1_config_proto_msgTypes[3].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[4].OneofWrappers = []any{
 		(*Agent_A2A)(nil),
 		(*Agent_Brief)(nil),
 		(*Agent_Worker)(nil),
+		(*Agent_Agui)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[5].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[8].OneofWrappers = []any{
 		(*Auth_Bearer)(nil),
 		(*Auth_ApiKey)(nil),
+		(*Auth_Basic)(nil),
+		(*Auth_Oauth)(nil),
+		(*Auth_Aws)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[10].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[16].OneofWrappers = []any{
 		(*Sink_Slack)(nil),
 		(*Sink_Webhook)(nil),
 		(*Sink_Worker)(nil),
@@ -1278,7 +1909,7 @@ func file_incidentmesh_config_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_config_v1_config_proto_rawDesc), len(file_incidentmesh_config_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -8,6 +8,7 @@ package ingressv1
 
 import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	v1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
@@ -151,11 +152,130 @@ func (x *SendResponse) GetWorkId() string {
 	return ""
 }
 
+// A task to start.
+type StartTaskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent. Empty means the one that has the task, or else the default agent.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The task.
+	Task *v1.RunbookTask `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	// A Liquid template over Task, Runbook and AgentResponse. Blank sends nothing.
+	Prompt        string `protobuf:"bytes,3,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartTaskRequest) Reset() {
+	*x = StartTaskRequest{}
+	mi := &file_incidentmesh_ingress_v1_chat_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartTaskRequest) ProtoMessage() {}
+
+func (x *StartTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_ingress_v1_chat_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartTaskRequest.ProtoReflect.Descriptor instead.
+func (*StartTaskRequest) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_ingress_v1_chat_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StartTaskRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *StartTaskRequest) GetTask() *v1.RunbookTask {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *StartTaskRequest) GetPrompt() string {
+	if x != nil {
+		return x.Prompt
+	}
+	return ""
+}
+
+// A started task.
+type StartTaskResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its session.
+	Session *v1.Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// Where the prompt was stored. Unset if this call sent none.
+	Prompt        *SendResponse `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartTaskResponse) Reset() {
+	*x = StartTaskResponse{}
+	mi := &file_incidentmesh_ingress_v1_chat_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartTaskResponse) ProtoMessage() {}
+
+func (x *StartTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_ingress_v1_chat_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartTaskResponse.ProtoReflect.Descriptor instead.
+func (*StartTaskResponse) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_ingress_v1_chat_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StartTaskResponse) GetSession() *v1.Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *StartTaskResponse) GetPrompt() *SendResponse {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
 var File_incidentmesh_ingress_v1_chat_service_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_ingress_v1_chat_service_proto_rawDesc = "" +
 	"\n" +
-	"*incidentmesh/ingress/v1/chat_service.proto\x12\x17incidentmesh.ingress.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\"\x9c\x01\n" +
+	"*incidentmesh/ingress/v1/chat_service.proto\x12\x17incidentmesh.ingress.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a%incidentmesh/session/v1/session.proto\"\x9c\x01\n" +
 	"\vSendRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x121\n" +
 	"\x03key\x18\x02 \x01(\tB\x1f\xbaH\x1cr\x1a2\x18^[A-Za-z0-9._:-]{1,256}$R\x03key\x12\x1b\n" +
@@ -164,9 +284,17 @@ const file_incidentmesh_ingress_v1_chat_service_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\trequestId\"C\n" +
 	"\fSendResponse\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12\x17\n" +
-	"\awork_id\x18\x02 \x01(\tR\x06workId2\x8a\x01\n" +
+	"\awork_id\x18\x02 \x01(\tR\x06workId\"\x82\x01\n" +
+	"\x10StartTaskRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12@\n" +
+	"\x04task\x18\x02 \x01(\v2$.incidentmesh.session.v1.RunbookTaskB\x06\xbaH\x03\xc8\x01\x01R\x04task\x12\x16\n" +
+	"\x06prompt\x18\x03 \x01(\tR\x06prompt\"\x8e\x01\n" +
+	"\x11StartTaskResponse\x12:\n" +
+	"\asession\x18\x01 \x01(\v2 .incidentmesh.session.v1.SessionR\asession\x12=\n" +
+	"\x06prompt\x18\x02 \x01(\v2%.incidentmesh.ingress.v1.SendResponseR\x06prompt2\xb7\x02\n" +
 	"\vChatService\x12{\n" +
-	"\x04Send\x12$.incidentmesh.ingress.v1.SendRequest\x1a%.incidentmesh.ingress.v1.SendResponse\"&\x82\xd3\xe4\x93\x02 :\x01*\"\x1b/v1/sessions/{key}/messagesB\xf9\x01\n" +
+	"\x04Send\x12$.incidentmesh.ingress.v1.SendRequest\x1a%.incidentmesh.ingress.v1.SendResponse\"&\x82\xd3\xe4\x93\x02 :\x01*\"\x1b/v1/sessions/{key}/messages\x12\xaa\x01\n" +
+	"\tStartTask\x12).incidentmesh.ingress.v1.StartTaskRequest\x1a*.incidentmesh.ingress.v1.StartTaskResponse\"F\x82\xd3\xe4\x93\x02=:\x01*\"8/v1/runbooks/{task.runbook.id}/tasks/{task.number}/start\x90\x02\x02B\xf9\x01\n" +
 	"\x1bcom.incidentmesh.ingress.v1B\x10ChatServiceProtoP\x01ZJgithub.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1;ingressv1\xa2\x02\x03IIX\xaa\x02\x17Incidentmesh.Ingress.V1\xca\x02\x17Incidentmesh\\Ingress\\V1\xe2\x02#Incidentmesh\\Ingress\\V1\\GPBMetadata\xea\x02\x19Incidentmesh::Ingress::V1b\x06proto3"
 
 var (
@@ -181,19 +309,28 @@ func file_incidentmesh_ingress_v1_chat_service_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_ingress_v1_chat_service_proto_rawDescData
 }
 
-var file_incidentmesh_ingress_v1_chat_service_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_incidentmesh_ingress_v1_chat_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_incidentmesh_ingress_v1_chat_service_proto_goTypes = []any{
-	(*SendRequest)(nil),  // 0: incidentmesh.ingress.v1.SendRequest
-	(*SendResponse)(nil), // 1: incidentmesh.ingress.v1.SendResponse
+	(*SendRequest)(nil),       // 0: incidentmesh.ingress.v1.SendRequest
+	(*SendResponse)(nil),      // 1: incidentmesh.ingress.v1.SendResponse
+	(*StartTaskRequest)(nil),  // 2: incidentmesh.ingress.v1.StartTaskRequest
+	(*StartTaskResponse)(nil), // 3: incidentmesh.ingress.v1.StartTaskResponse
+	(*v1.RunbookTask)(nil),    // 4: incidentmesh.session.v1.RunbookTask
+	(*v1.Session)(nil),        // 5: incidentmesh.session.v1.Session
 }
 var file_incidentmesh_ingress_v1_chat_service_proto_depIdxs = []int32{
-	0, // 0: incidentmesh.ingress.v1.ChatService.Send:input_type -> incidentmesh.ingress.v1.SendRequest
-	1, // 1: incidentmesh.ingress.v1.ChatService.Send:output_type -> incidentmesh.ingress.v1.SendResponse
-	1, // [1:2] is the sub-list for method output_type
-	0, // [0:1] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	4, // 0: incidentmesh.ingress.v1.StartTaskRequest.task:type_name -> incidentmesh.session.v1.RunbookTask
+	5, // 1: incidentmesh.ingress.v1.StartTaskResponse.session:type_name -> incidentmesh.session.v1.Session
+	1, // 2: incidentmesh.ingress.v1.StartTaskResponse.prompt:type_name -> incidentmesh.ingress.v1.SendResponse
+	0, // 3: incidentmesh.ingress.v1.ChatService.Send:input_type -> incidentmesh.ingress.v1.SendRequest
+	2, // 4: incidentmesh.ingress.v1.ChatService.StartTask:input_type -> incidentmesh.ingress.v1.StartTaskRequest
+	1, // 5: incidentmesh.ingress.v1.ChatService.Send:output_type -> incidentmesh.ingress.v1.SendResponse
+	3, // 6: incidentmesh.ingress.v1.ChatService.StartTask:output_type -> incidentmesh.ingress.v1.StartTaskResponse
+	5, // [5:7] is the sub-list for method output_type
+	3, // [3:5] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_ingress_v1_chat_service_proto_init() }
@@ -207,7 +344,7 @@ func file_incidentmesh_ingress_v1_chat_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_ingress_v1_chat_service_proto_rawDesc), len(file_incidentmesh_ingress_v1_chat_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ChatService_Send_FullMethodName = "/incidentmesh.ingress.v1.ChatService/Send"
+	ChatService_Send_FullMethodName      = "/incidentmesh.ingress.v1.ChatService/Send"
+	ChatService_StartTask_FullMethodName = "/incidentmesh.ingress.v1.ChatService/StartTask"
 )
 
 // ChatServiceClient is the client API for ChatService service.
@@ -31,6 +32,9 @@ type ChatServiceClient interface {
 	// Stores a message, which gets a turn of its own. If the agent has asked a
 	// question, it is the answer. Safe to repeat with the same request_id.
 	Send(ctx context.Context, in *SendRequest, opts ...grpc.CallOption) (*SendResponse, error)
+	// Starts a runbook's task, or starts it again, and sends its initial prompt unless
+	// one has been sent. Safe to repeat.
+	StartTask(ctx context.Context, in *StartTaskRequest, opts ...grpc.CallOption) (*StartTaskResponse, error)
 }
 
 type chatServiceClient struct {
@@ -51,6 +55,16 @@ func (c *chatServiceClient) Send(ctx context.Context, in *SendRequest, opts ...g
 	return out, nil
 }
 
+func (c *chatServiceClient) StartTask(ctx context.Context, in *StartTaskRequest, opts ...grpc.CallOption) (*StartTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartTaskResponse)
+	err := c.cc.Invoke(ctx, ChatService_StartTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ChatServiceServer is the server API for ChatService service.
 // All implementations must embed UnimplementedChatServiceServer
 // for forward compatibility.
@@ -60,6 +74,9 @@ type ChatServiceServer interface {
 	// Stores a message, which gets a turn of its own. If the agent has asked a
 	// question, it is the answer. Safe to repeat with the same request_id.
 	Send(context.Context, *SendRequest) (*SendResponse, error)
+	// Starts a runbook's task, or starts it again, and sends its initial prompt unless
+	// one has been sent. Safe to repeat.
+	StartTask(context.Context, *StartTaskRequest) (*StartTaskResponse, error)
 	mustEmbedUnimplementedChatServiceServer()
 }
 
@@ -72,6 +89,9 @@ type UnimplementedChatServiceServer struct{}
 
 func (UnimplementedChatServiceServer) Send(context.Context, *SendRequest) (*SendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Send not implemented")
+}
+func (UnimplementedChatServiceServer) StartTask(context.Context, *StartTaskRequest) (*StartTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartTask not implemented")
 }
 func (UnimplementedChatServiceServer) mustEmbedUnimplementedChatServiceServer() {}
 func (UnimplementedChatServiceServer) testEmbeddedByValue()                     {}
@@ -112,6 +132,24 @@ func _ChatService_Send_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ChatService_StartTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ChatServiceServer).StartTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ChatService_StartTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ChatServiceServer).StartTask(ctx, req.(*StartTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ChatService_ServiceDesc is the grpc.ServiceDesc for ChatService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -122,6 +160,10 @@ var ChatService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Send",
 			Handler:    _ChatService_Send_Handler,
+		},
+		{
+			MethodName: "StartTask",
+			Handler:    _ChatService_StartTask_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -96,7 +96,8 @@ const (
 	Outcome_OUTCOME_FAILED Outcome = 2
 	// The mesh stopped waiting for the agent.
 	Outcome_OUTCOME_TIMED_OUT Outcome = 3
-	// The agent needs something from a person. The reply is its question.
+	// The agent needs something from a person. The reply is its question, unless
+	// the turn has an approval.
 	Outcome_OUTCOME_NEEDS_HUMAN Outcome = 4
 	// Someone stopped the turn, or the agent canceled its task.
 	Outcome_OUTCOME_CANCELED Outcome = 5
@@ -149,6 +150,206 @@ func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{1}
 }
 
+// Where an approval stands.
+type ApprovalState int32
+
+const (
+	// Never sent.
+	ApprovalState_APPROVAL_STATE_UNSPECIFIED ApprovalState = 0
+	// It waits for a decision, and the session's other turns wait for it.
+	ApprovalState_APPROVAL_STATE_OPEN ApprovalState = 1
+	// The calls may run. It can still become void until they start.
+	ApprovalState_APPROVAL_STATE_APPROVED ApprovalState = 2
+	// A person said no.
+	ApprovalState_APPROVAL_STATE_REJECTED ApprovalState = 3
+	// Nobody decided in time.
+	ApprovalState_APPROVAL_STATE_EXPIRED ApprovalState = 4
+	// The incident was resolved, or the turn was stopped.
+	ApprovalState_APPROVAL_STATE_VOID ApprovalState = 5
+)
+
+// Enum value maps for ApprovalState.
+var (
+	ApprovalState_name = map[int32]string{
+		0: "APPROVAL_STATE_UNSPECIFIED",
+		1: "APPROVAL_STATE_OPEN",
+		2: "APPROVAL_STATE_APPROVED",
+		3: "APPROVAL_STATE_REJECTED",
+		4: "APPROVAL_STATE_EXPIRED",
+		5: "APPROVAL_STATE_VOID",
+	}
+	ApprovalState_value = map[string]int32{
+		"APPROVAL_STATE_UNSPECIFIED": 0,
+		"APPROVAL_STATE_OPEN":        1,
+		"APPROVAL_STATE_APPROVED":    2,
+		"APPROVAL_STATE_REJECTED":    3,
+		"APPROVAL_STATE_EXPIRED":     4,
+		"APPROVAL_STATE_VOID":        5,
+	}
+)
+
+func (x ApprovalState) Enum() *ApprovalState {
+	p := new(ApprovalState)
+	*p = x
+	return p
+}
+
+func (x ApprovalState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ApprovalState) Descriptor() protoreflect.EnumDescriptor {
+	return file_incidentmesh_session_v1_event_proto_enumTypes[2].Descriptor()
+}
+
+func (ApprovalState) Type() protoreflect.EnumType {
+	return &file_incidentmesh_session_v1_event_proto_enumTypes[2]
+}
+
+func (x ApprovalState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ApprovalState.Descriptor instead.
+func (ApprovalState) EnumDescriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{2}
+}
+
+// What a person can answer. A standing approval matches by the tool's name, and
+// never covers a high-impact tool.
+type Choice int32
+
+const (
+	// Not allowed.
+	Choice_CHOICE_UNSPECIFIED Choice = 0
+	// Allow these calls.
+	Choice_CHOICE_ALLOW_ONCE Choice = 1
+	// Allow them, and these tools for the rest of the session.
+	Choice_CHOICE_ALLOW_TOOL Choice = 2
+	// Allow them, and all tools for the rest of the session.
+	Choice_CHOICE_ALLOW_ALL Choice = 3
+	// Allow none of them.
+	Choice_CHOICE_REJECT Choice = 4
+)
+
+// Enum value maps for Choice.
+var (
+	Choice_name = map[int32]string{
+		0: "CHOICE_UNSPECIFIED",
+		1: "CHOICE_ALLOW_ONCE",
+		2: "CHOICE_ALLOW_TOOL",
+		3: "CHOICE_ALLOW_ALL",
+		4: "CHOICE_REJECT",
+	}
+	Choice_value = map[string]int32{
+		"CHOICE_UNSPECIFIED": 0,
+		"CHOICE_ALLOW_ONCE":  1,
+		"CHOICE_ALLOW_TOOL":  2,
+		"CHOICE_ALLOW_ALL":   3,
+		"CHOICE_REJECT":      4,
+	}
+)
+
+func (x Choice) Enum() *Choice {
+	p := new(Choice)
+	*p = x
+	return p
+}
+
+func (x Choice) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Choice) Descriptor() protoreflect.EnumDescriptor {
+	return file_incidentmesh_session_v1_event_proto_enumTypes[3].Descriptor()
+}
+
+func (Choice) Type() protoreflect.EnumType {
+	return &file_incidentmesh_session_v1_event_proto_enumTypes[3]
+}
+
+func (x Choice) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Choice.Descriptor instead.
+func (Choice) EnumDescriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{3}
+}
+
+// Where a runbook task stands. Only a running one takes messages.
+type RunbookTaskState int32
+
+const (
+	// Not allowed.
+	RunbookTaskState_RUNBOOK_TASK_STATE_UNSPECIFIED RunbookTaskState = 0
+	// It has been started or resumed.
+	RunbookTaskState_RUNBOOK_TASK_STATE_RUNNING RunbookTaskState = 1
+	// It can be resumed.
+	RunbookTaskState_RUNBOOK_TASK_STATE_PAUSED RunbookTaskState = 2
+	// It was completed. This state and those below end only by a new start.
+	RunbookTaskState_RUNBOOK_TASK_STATE_COMPLETED RunbookTaskState = 3
+	// It was skipped.
+	RunbookTaskState_RUNBOOK_TASK_STATE_SKIPPED RunbookTaskState = 4
+	// It was abandoned.
+	RunbookTaskState_RUNBOOK_TASK_STATE_ABANDONED RunbookTaskState = 5
+	// It was canceled.
+	RunbookTaskState_RUNBOOK_TASK_STATE_CANCELED RunbookTaskState = 6
+	// It was started in a rehearsal, in which its agent does not run.
+	RunbookTaskState_RUNBOOK_TASK_STATE_SKIPPED_IN_REHEARSAL RunbookTaskState = 7
+)
+
+// Enum value maps for RunbookTaskState.
+var (
+	RunbookTaskState_name = map[int32]string{
+		0: "RUNBOOK_TASK_STATE_UNSPECIFIED",
+		1: "RUNBOOK_TASK_STATE_RUNNING",
+		2: "RUNBOOK_TASK_STATE_PAUSED",
+		3: "RUNBOOK_TASK_STATE_COMPLETED",
+		4: "RUNBOOK_TASK_STATE_SKIPPED",
+		5: "RUNBOOK_TASK_STATE_ABANDONED",
+		6: "RUNBOOK_TASK_STATE_CANCELED",
+		7: "RUNBOOK_TASK_STATE_SKIPPED_IN_REHEARSAL",
+	}
+	RunbookTaskState_value = map[string]int32{
+		"RUNBOOK_TASK_STATE_UNSPECIFIED":          0,
+		"RUNBOOK_TASK_STATE_RUNNING":              1,
+		"RUNBOOK_TASK_STATE_PAUSED":               2,
+		"RUNBOOK_TASK_STATE_COMPLETED":            3,
+		"RUNBOOK_TASK_STATE_SKIPPED":              4,
+		"RUNBOOK_TASK_STATE_ABANDONED":            5,
+		"RUNBOOK_TASK_STATE_CANCELED":             6,
+		"RUNBOOK_TASK_STATE_SKIPPED_IN_REHEARSAL": 7,
+	}
+)
+
+func (x RunbookTaskState) Enum() *RunbookTaskState {
+	p := new(RunbookTaskState)
+	*p = x
+	return p
+}
+
+func (x RunbookTaskState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RunbookTaskState) Descriptor() protoreflect.EnumDescriptor {
+	return file_incidentmesh_session_v1_event_proto_enumTypes[4].Descriptor()
+}
+
+func (RunbookTaskState) Type() protoreflect.EnumType {
+	return &file_incidentmesh_session_v1_event_proto_enumTypes[4]
+}
+
+func (x RunbookTaskState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RunbookTaskState.Descriptor instead.
+func (RunbookTaskState) EnumDescriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{4}
+}
+
 // One entry in a session's log. Every outside protocol is translated to and
 // from these. Skip kinds that you do not know: more will be added.
 type Event struct {
@@ -185,6 +386,11 @@ type Event struct {
 	//	*Event_DeadLettered
 	//	*Event_Redriven
 	//	*Event_StopRequested
+	//	*Event_ApprovalDecided
+	//	*Event_DecisionRefused
+	//	*Event_Prompted
+	//	*Event_HighImpactTools
+	//	*Event_RunbookTaskChanged
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -402,6 +608,51 @@ func (x *Event) GetStopRequested() *StopRequested {
 	return nil
 }
 
+func (x *Event) GetApprovalDecided() *ApprovalDecided {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ApprovalDecided); ok {
+			return x.ApprovalDecided
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetDecisionRefused() *DecisionRefused {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_DecisionRefused); ok {
+			return x.DecisionRefused
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetPrompted() *Prompted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Prompted); ok {
+			return x.Prompted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetHighImpactTools() *HighImpactTools {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_HighImpactTools); ok {
+			return x.HighImpactTools
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRunbookTaskChanged() *RunbookTaskChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_RunbookTaskChanged); ok {
+			return x.RunbookTaskChanged
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -476,6 +727,31 @@ type Event_StopRequested struct {
 	StopRequested *StopRequested `protobuf:"bytes,23,opt,name=stop_requested,json=stopRequested,proto3,oneof"`
 }
 
+type Event_ApprovalDecided struct {
+	// An approval was decided, expired, or became void. Its work is the turn that resumes.
+	ApprovalDecided *ApprovalDecided `protobuf:"bytes,24,opt,name=approval_decided,json=approvalDecided,proto3,oneof"`
+}
+
+type Event_DecisionRefused struct {
+	// A message tried to decide an approval, and did not.
+	DecisionRefused *DecisionRefused `protobuf:"bytes,25,opt,name=decision_refused,json=decisionRefused,proto3,oneof"`
+}
+
+type Event_Prompted struct {
+	// How a turn's input was worded for an agent that is sent its history.
+	Prompted *Prompted `protobuf:"bytes,26,opt,name=prompted,proto3,oneof"`
+}
+
+type Event_HighImpactTools struct {
+	// The agent named tools that always need approval.
+	HighImpactTools *HighImpactTools `protobuf:"bytes,27,opt,name=high_impact_tools,json=highImpactTools,proto3,oneof"`
+}
+
+type Event_RunbookTaskChanged struct {
+	// The session's runbook task changed its state.
+	RunbookTaskChanged *RunbookTaskChanged `protobuf:"bytes,28,opt,name=runbook_task_changed,json=runbookTaskChanged,proto3,oneof"`
+}
+
 func (*Event_Message) isEvent_Kind() {}
 
 func (*Event_TurnStarted) isEvent_Kind() {}
@@ -503,6 +779,16 @@ func (*Event_DeadLettered) isEvent_Kind() {}
 func (*Event_Redriven) isEvent_Kind() {}
 
 func (*Event_StopRequested) isEvent_Kind() {}
+
+func (*Event_ApprovalDecided) isEvent_Kind() {}
+
+func (*Event_DecisionRefused) isEvent_Kind() {}
+
+func (*Event_Prompted) isEvent_Kind() {}
+
+func (*Event_HighImpactTools) isEvent_Kind() {}
+
+func (*Event_RunbookTaskChanged) isEvent_Kind() {}
 
 // W3C trace context.
 type TraceContext struct {
@@ -590,7 +876,14 @@ type Message struct {
 	// The caller's own id for it, which need only be unique in its conversation.
 	CallerId string `protobuf:"bytes,13,opt,name=caller_id,json=callerId,proto3" json:"caller_id,omitempty"`
 	// The data and files that came with the text.
-	Attachments   []*Attachment `protobuf:"bytes,14,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []*Attachment `protobuf:"bytes,14,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// The conversation that a caller brought along: messages, agent messages, tool
+	// calls and tool results, with only their kind set.
+	Earlier []*Event `protobuf:"bytes,15,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	// The caller's payload keys that are for the agent, as a JSON object. Empty if none.
+	Forwarded string `protobuf:"bytes,16,opt,name=forwarded,proto3" json:"forwarded,omitempty"`
+	// True if it was sent in a rehearsal.
+	Rehearsal     bool `protobuf:"varint,17,opt,name=rehearsal,proto3" json:"rehearsal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -721,6 +1014,27 @@ func (x *Message) GetAttachments() []*Attachment {
 		return x.Attachments
 	}
 	return nil
+}
+
+func (x *Message) GetEarlier() []*Event {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+func (x *Message) GetForwarded() string {
+	if x != nil {
+		return x.Forwarded
+	}
+	return ""
+}
+
+func (x *Message) GetRehearsal() bool {
+	if x != nil {
+		return x.Rehearsal
+	}
+	return false
 }
 
 // Data or a file that goes with a text.
@@ -1014,7 +1328,10 @@ func (x *TextDelta) GetText() string {
 type AgentMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The whole message, as Markdown.
-	Text          string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// True if it is the text that was streamed before a tool call. Later deltas
+	// begin a new message, and the reply may repeat it at its start.
+	Streamed      bool `protobuf:"varint,2,opt,name=streamed,proto3" json:"streamed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1056,6 +1373,13 @@ func (x *AgentMessage) GetText() string {
 	return ""
 }
 
+func (x *AgentMessage) GetStreamed() bool {
+	if x != nil {
+		return x.Streamed
+	}
+	return false
+}
+
 // The agent called a tool.
 type ToolCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1065,7 +1389,9 @@ type ToolCall struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The arguments as JSON. They are never altered: a call that contains one of
 	// the mesh's secrets is refused.
-	Arguments     string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	Arguments string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// True if no standing approval may cover it. It counts only in an approval.
+	HighImpact    bool `protobuf:"varint,4,opt,name=high_impact,json=highImpact,proto3" json:"high_impact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1119,6 +1445,13 @@ func (x *ToolCall) GetArguments() string {
 		return x.Arguments
 	}
 	return ""
+}
+
+func (x *ToolCall) GetHighImpact() bool {
+	if x != nil {
+		return x.HighImpact
+	}
+	return false
 }
 
 // A tool answered.
@@ -1200,7 +1533,9 @@ type TurnEnded struct {
 	Direct bool `protobuf:"varint,5,opt,name=direct,proto3" json:"direct,omitempty"`
 	// What the agent needs to carry on once a person has answered. The turn that
 	// resumes this one gets it back.
-	Continuation  []byte `protobuf:"bytes,6,opt,name=continuation,proto3" json:"continuation,omitempty"`
+	Continuation []byte `protobuf:"bytes,6,opt,name=continuation,proto3" json:"continuation,omitempty"`
+	// The calls that wait for a person. It needs OUTCOME_NEEDS_HUMAN.
+	Approval      *ApprovalRequest `protobuf:"bytes,7,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1277,6 +1612,425 @@ func (x *TurnEnded) GetContinuation() []byte {
 	return nil
 }
 
+func (x *TurnEnded) GetApproval() *ApprovalRequest {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+// Tool calls that are decided together.
+type ApprovalRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The calls.
+	Calls []*ToolCall `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	// What people call it. Session sets this field and those below.
+	Code string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	// When it expires.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// True if nobody is asked, since a standing approval covers it or it is void.
+	Settled       bool `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalRequest) Reset() {
+	*x = ApprovalRequest{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovalRequest) ProtoMessage() {}
+
+func (x *ApprovalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalRequest.ProtoReflect.Descriptor instead.
+func (*ApprovalRequest) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ApprovalRequest) GetCalls() []*ToolCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *ApprovalRequest) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *ApprovalRequest) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *ApprovalRequest) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+// A person's answer to an approval.
+type Decision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval's code, in any letter case.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// The answer.
+	Choice Choice `protobuf:"varint,2,opt,name=choice,proto3,enum=incidentmesh.session.v1.Choice" json:"choice,omitempty"`
+	// Who. Over REST it is the caller, whatever is sent.
+	Actor *Actor `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Calls that are rejected while the rest are allowed. Only with CHOICE_ALLOW_ONCE.
+	RejectedCallIds []string `protobuf:"bytes,4,rep,name=rejected_call_ids,json=rejectedCallIds,proto3" json:"rejected_call_ids,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Decision) Reset() {
+	*x = Decision{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decision) ProtoMessage() {}
+
+func (x *Decision) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decision.ProtoReflect.Descriptor instead.
+func (*Decision) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Decision) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Decision) GetChoice() Choice {
+	if x != nil {
+		return x.Choice
+	}
+	return Choice_CHOICE_UNSPECIFIED
+}
+
+func (x *Decision) GetActor() *Actor {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
+func (x *Decision) GetRejectedCallIds() []string {
+	if x != nil {
+		return x.RejectedCallIds
+	}
+	return nil
+}
+
+// An approval is no longer open, or has become void before its calls started.
+type ApprovalDecided struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its code.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Where it stands now.
+	State ApprovalState `protobuf:"varint,2,opt,name=state,proto3,enum=incidentmesh.session.v1.ApprovalState" json:"state,omitempty"`
+	// The person's answer. Unset if a standing approval covered it, it expired, or it is void.
+	Decision      *Decision `protobuf:"bytes,3,opt,name=decision,proto3" json:"decision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalDecided) Reset() {
+	*x = ApprovalDecided{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalDecided) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovalDecided) ProtoMessage() {}
+
+func (x *ApprovalDecided) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalDecided.ProtoReflect.Descriptor instead.
+func (*ApprovalDecided) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ApprovalDecided) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *ApprovalDecided) GetState() ApprovalState {
+	if x != nil {
+		return x.State
+	}
+	return ApprovalState_APPROVAL_STATE_UNSPECIFIED
+}
+
+func (x *ApprovalDecided) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
+// A message tried to decide an approval, and did not.
+type DecisionRefused struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it said.
+	Decision *Decision `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitempty"`
+	// Why not, for the person who tried.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecisionRefused) Reset() {
+	*x = DecisionRefused{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecisionRefused) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecisionRefused) ProtoMessage() {}
+
+func (x *DecisionRefused) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecisionRefused.ProtoReflect.Descriptor instead.
+func (*DecisionRefused) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DecisionRefused) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
+func (x *DecisionRefused) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// How a turn's input was worded. A turn that passes on one message as it is has none.
+type Prompted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user message that the agent got.
+	Text          string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Prompted) Reset() {
+	*x = Prompted{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prompted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prompted) ProtoMessage() {}
+
+func (x *Prompted) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prompted.ProtoReflect.Descriptor instead.
+func (*Prompted) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Prompted) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Tools that no standing approval covers in this session.
+type HighImpactTools struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their names.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HighImpactTools) Reset() {
+	*x = HighImpactTools{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HighImpactTools) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HighImpactTools) ProtoMessage() {}
+
+func (x *HighImpactTools) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HighImpactTools.ProtoReflect.Descriptor instead.
+func (*HighImpactTools) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *HighImpactTools) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// A runbook task changed its state.
+type RunbookTaskChanged struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its new state.
+	State RunbookTaskState `protobuf:"varint,1,opt,name=state,proto3,enum=incidentmesh.session.v1.RunbookTaskState" json:"state,omitempty"`
+	// Who changed it.
+	Actor         *Actor `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunbookTaskChanged) Reset() {
+	*x = RunbookTaskChanged{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunbookTaskChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunbookTaskChanged) ProtoMessage() {}
+
+func (x *RunbookTaskChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunbookTaskChanged.ProtoReflect.Descriptor instead.
+func (*RunbookTaskChanged) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RunbookTaskChanged) GetState() RunbookTaskState {
+	if x != nil {
+		return x.State
+	}
+	return RunbookTaskState_RUNBOOK_TASK_STATE_UNSPECIFIED
+}
+
+func (x *RunbookTaskChanged) GetActor() *Actor {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
 // Someone asked for a turn to stop.
 type StopRequested struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1288,7 +2042,7 @@ type StopRequested struct {
 
 func (x *StopRequested) Reset() {
 	*x = StopRequested{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +2054,7 @@ func (x *StopRequested) String() string {
 func (*StopRequested) ProtoMessage() {}
 
 func (x *StopRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +2067,7 @@ func (x *StopRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequested.ProtoReflect.Descriptor instead.
 func (*StopRequested) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StopRequested) GetActor() *Actor {
@@ -1334,7 +2088,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +2100,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +2113,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Delivered) GetReceipt() string {
@@ -1378,7 +2132,7 @@ type JobDone struct {
 
 func (x *JobDone) Reset() {
 	*x = JobDone{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +2144,7 @@ func (x *JobDone) String() string {
 func (*JobDone) ProtoMessage() {}
 
 func (x *JobDone) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +2157,7 @@ func (x *JobDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobDone.ProtoReflect.Descriptor instead.
 func (*JobDone) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 // Work did not finish and will be tried again. A run of attempts with the same
@@ -1418,7 +2172,7 @@ type Postponed struct {
 
 func (x *Postponed) Reset() {
 	*x = Postponed{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +2184,7 @@ func (x *Postponed) String() string {
 func (*Postponed) ProtoMessage() {}
 
 func (x *Postponed) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +2197,7 @@ func (x *Postponed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Postponed.ProtoReflect.Descriptor instead.
 func (*Postponed) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Postponed) GetReason() string {
@@ -1465,7 +2219,7 @@ type DeadLettered struct {
 
 func (x *DeadLettered) Reset() {
 	*x = DeadLettered{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +2231,7 @@ func (x *DeadLettered) String() string {
 func (*DeadLettered) ProtoMessage() {}
 
 func (x *DeadLettered) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +2244,7 @@ func (x *DeadLettered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLettered.ProtoReflect.Descriptor instead.
 func (*DeadLettered) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DeadLettered) GetReason() string {
@@ -1509,7 +2263,7 @@ type Redriven struct {
 
 func (x *Redriven) Reset() {
 	*x = Redriven{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +2275,7 @@ func (x *Redriven) String() string {
 func (*Redriven) ProtoMessage() {}
 
 func (x *Redriven) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,14 +2288,14 @@ func (x *Redriven) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redriven.ProtoReflect.Descriptor instead.
 func (*Redriven) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 var File_incidentmesh_session_v1_event_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"#incidentmesh/session/v1/event.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a&incidentmesh/session/v1/incident.proto\"\xe0\t\n" +
+	"#incidentmesh/session/v1/event.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a&incidentmesh/session/v1/incident.proto\"\x88\r\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x17\n" +
@@ -1567,13 +2321,18 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\tpostponed\x18\x14 \x01(\v2\".incidentmesh.session.v1.PostponedH\x00R\tpostponed\x12L\n" +
 	"\rdead_lettered\x18\x15 \x01(\v2%.incidentmesh.session.v1.DeadLetteredH\x00R\fdeadLettered\x12?\n" +
 	"\bredriven\x18\x16 \x01(\v2!.incidentmesh.session.v1.RedrivenH\x00R\bredriven\x12O\n" +
-	"\x0estop_requested\x18\x17 \x01(\v2&.incidentmesh.session.v1.StopRequestedH\x00R\rstopRequestedB\x06\n" +
+	"\x0estop_requested\x18\x17 \x01(\v2&.incidentmesh.session.v1.StopRequestedH\x00R\rstopRequested\x12U\n" +
+	"\x10approval_decided\x18\x18 \x01(\v2(.incidentmesh.session.v1.ApprovalDecidedH\x00R\x0fapprovalDecided\x12U\n" +
+	"\x10decision_refused\x18\x19 \x01(\v2(.incidentmesh.session.v1.DecisionRefusedH\x00R\x0fdecisionRefused\x12?\n" +
+	"\bprompted\x18\x1a \x01(\v2!.incidentmesh.session.v1.PromptedH\x00R\bprompted\x12V\n" +
+	"\x11high_impact_tools\x18\x1b \x01(\v2(.incidentmesh.session.v1.HighImpactToolsH\x00R\x0fhighImpactTools\x12_\n" +
+	"\x14runbook_task_changed\x18\x1c \x01(\v2+.incidentmesh.session.v1.RunbookTaskChangedH\x00R\x12runbookTaskChangedB\x06\n" +
 	"\x04kind\"e\n" +
 	"\fTraceContext\x12*\n" +
 	"\vtraceparent\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\x01R\vtraceparent\x12)\n" +
 	"\n" +
 	"tracestate\x18\x02 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\n" +
-	"tracestate\"\xc7\x04\n" +
+	"tracestate\"\xc8\x05\n" +
 	"\aMessage\x12\"\n" +
 	"\x06source\x18\x01 \x01(\tB\n" +
 	"\xbaH\ar\x05\x10\x01(\x80\x01R\x06source\x12\x1a\n" +
@@ -1593,7 +2352,10 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\apayload\x18\v \x01(\tR\apayload\x12\x16\n" +
 	"\x06caller\x18\f \x01(\tR\x06caller\x12%\n" +
 	"\tcaller_id\x18\r \x01(\tB\b\xbaH\x05r\x03(\x80\bR\bcallerId\x12O\n" +
-	"\vattachments\x18\x0e \x03(\v2#.incidentmesh.session.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x10@R\vattachments\"\xa4\x01\n" +
+	"\vattachments\x18\x0e \x03(\v2#.incidentmesh.session.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x10@R\vattachments\x128\n" +
+	"\aearlier\x18\x0f \x03(\v2\x1e.incidentmesh.session.v1.EventR\aearlier\x12'\n" +
+	"\tforwarded\x18\x10 \x01(\tB\t\xbaH\x06r\x04(\x80\x80@R\tforwarded\x12\x1c\n" +
+	"\trehearsal\x18\x11 \x01(\bR\trehearsal\"\xa4\x01\n" +
 	"\n" +
 	"Attachment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
@@ -1610,18 +2372,21 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\x06alerts\x18\x01 \x01(\x05R\x06alerts\x12\x18\n" +
 	"\aproblem\x18\x02 \x01(\tR\aproblem\"\x1f\n" +
 	"\tTextDelta\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"\"\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\">\n" +
 	"\fAgentMessage\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"L\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1a\n" +
+	"\bstreamed\x18\x02 \x01(\bR\bstreamed\"m\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\tR\targuments\"W\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\x12\x1f\n" +
+	"\vhigh_impact\x18\x04 \x01(\bR\n" +
+	"highImpact\"W\n" +
 	"\n" +
 	"ToolResult\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\bR\x06failed\"\xa4\x02\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\"\xea\x02\n" +
 	"\tTurnEnded\x12F\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2 .incidentmesh.session.v1.OutcomeB\n" +
 	"\xbaH\a\x82\x01\x04\x10\x01 \x00R\aoutcome\x12\x1f\n" +
@@ -1629,7 +2394,35 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12O\n" +
 	"\vattachments\x18\x04 \x03(\v2#.incidentmesh.session.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x10@R\vattachments\x12\x16\n" +
 	"\x06direct\x18\x05 \x01(\bR\x06direct\x12-\n" +
-	"\fcontinuation\x18\x06 \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80\x04R\fcontinuation\"E\n" +
+	"\fcontinuation\x18\x06 \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80\x04R\fcontinuation\x12D\n" +
+	"\bapproval\x18\a \x01(\v2(.incidentmesh.session.v1.ApprovalRequestR\bapproval\"\xbf\x01\n" +
+	"\x0fApprovalRequest\x12C\n" +
+	"\x05calls\x18\x01 \x03(\v2!.incidentmesh.session.v1.ToolCallB\n" +
+	"\xbaH\a\x92\x01\x04\b\x01\x10@R\x05calls\x12\x12\n" +
+	"\x04code\x18\x02 \x01(\tR\x04code\x129\n" +
+	"\n" +
+	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x18\n" +
+	"\asettled\x18\x04 \x01(\bR\asettled\"\xe1\x01\n" +
+	"\bDecision\x12.\n" +
+	"\x04code\x18\x01 \x01(\tB\x1a\xbaH\x17r\x152\x13^[A-Za-z0-9]{1,16}$R\x04code\x12C\n" +
+	"\x06choice\x18\x02 \x01(\x0e2\x1f.incidentmesh.session.v1.ChoiceB\n" +
+	"\xbaH\a\x82\x01\x04\x10\x01 \x00R\x06choice\x124\n" +
+	"\x05actor\x18\x03 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\x12*\n" +
+	"\x11rejected_call_ids\x18\x04 \x03(\tR\x0frejectedCallIds\"\xa2\x01\n" +
+	"\x0fApprovalDecided\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12<\n" +
+	"\x05state\x18\x02 \x01(\x0e2&.incidentmesh.session.v1.ApprovalStateR\x05state\x12=\n" +
+	"\bdecision\x18\x03 \x01(\v2!.incidentmesh.session.v1.DecisionR\bdecision\"h\n" +
+	"\x0fDecisionRefused\x12=\n" +
+	"\bdecision\x18\x01 \x01(\v2!.incidentmesh.session.v1.DecisionR\bdecision\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x1e\n" +
+	"\bPrompted\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"'\n" +
+	"\x0fHighImpactTools\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x8b\x01\n" +
+	"\x12RunbookTaskChanged\x12?\n" +
+	"\x05state\x18\x01 \x01(\x0e2).incidentmesh.session.v1.RunbookTaskStateR\x05state\x124\n" +
+	"\x05actor\x18\x02 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\"E\n" +
 	"\rStopRequested\x124\n" +
 	"\x05actor\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\"%\n" +
 	"\tDelivered\x12\x18\n" +
@@ -1654,7 +2447,29 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\x0eOUTCOME_FAILED\x10\x02\x12\x15\n" +
 	"\x11OUTCOME_TIMED_OUT\x10\x03\x12\x17\n" +
 	"\x13OUTCOME_NEEDS_HUMAN\x10\x04\x12\x14\n" +
-	"\x10OUTCOME_CANCELED\x10\x05B\xf3\x01\n" +
+	"\x10OUTCOME_CANCELED\x10\x05*\xb7\x01\n" +
+	"\rApprovalState\x12\x1e\n" +
+	"\x1aAPPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13APPROVAL_STATE_OPEN\x10\x01\x12\x1b\n" +
+	"\x17APPROVAL_STATE_APPROVED\x10\x02\x12\x1b\n" +
+	"\x17APPROVAL_STATE_REJECTED\x10\x03\x12\x1a\n" +
+	"\x16APPROVAL_STATE_EXPIRED\x10\x04\x12\x17\n" +
+	"\x13APPROVAL_STATE_VOID\x10\x05*w\n" +
+	"\x06Choice\x12\x16\n" +
+	"\x12CHOICE_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11CHOICE_ALLOW_ONCE\x10\x01\x12\x15\n" +
+	"\x11CHOICE_ALLOW_TOOL\x10\x02\x12\x14\n" +
+	"\x10CHOICE_ALLOW_ALL\x10\x03\x12\x11\n" +
+	"\rCHOICE_REJECT\x10\x04*\xa7\x02\n" +
+	"\x10RunbookTaskState\x12\"\n" +
+	"\x1eRUNBOOK_TASK_STATE_UNSPECIFIED\x10\x00\x12\x1e\n" +
+	"\x1aRUNBOOK_TASK_STATE_RUNNING\x10\x01\x12\x1d\n" +
+	"\x19RUNBOOK_TASK_STATE_PAUSED\x10\x02\x12 \n" +
+	"\x1cRUNBOOK_TASK_STATE_COMPLETED\x10\x03\x12\x1e\n" +
+	"\x1aRUNBOOK_TASK_STATE_SKIPPED\x10\x04\x12 \n" +
+	"\x1cRUNBOOK_TASK_STATE_ABANDONED\x10\x05\x12\x1f\n" +
+	"\x1bRUNBOOK_TASK_STATE_CANCELED\x10\x06\x12+\n" +
+	"'RUNBOOK_TASK_STATE_SKIPPED_IN_REHEARSAL\x10\aB\xf3\x01\n" +
 	"\x1bcom.incidentmesh.session.v1B\n" +
 	"EventProtoP\x01ZJgithub.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1;sessionv1\xa2\x02\x03ISX\xaa\x02\x17Incidentmesh.Session.V1\xca\x02\x17Incidentmesh\\Session\\V1\xe2\x02#Incidentmesh\\Session\\V1\\GPBMetadata\xea\x02\x19Incidentmesh::Session::V1b\x06proto3"
 
@@ -1670,61 +2485,87 @@ func file_incidentmesh_session_v1_event_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_session_v1_event_proto_rawDescData
 }
 
-var file_incidentmesh_session_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_incidentmesh_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_incidentmesh_session_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_incidentmesh_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_incidentmesh_session_v1_event_proto_goTypes = []any{
 	(Action)(0),                   // 0: incidentmesh.session.v1.Action
 	(Outcome)(0),                  // 1: incidentmesh.session.v1.Outcome
-	(*Event)(nil),                 // 2: incidentmesh.session.v1.Event
-	(*TraceContext)(nil),          // 3: incidentmesh.session.v1.TraceContext
-	(*Message)(nil),               // 4: incidentmesh.session.v1.Message
-	(*Attachment)(nil),            // 5: incidentmesh.session.v1.Attachment
-	(*TurnStarted)(nil),           // 6: incidentmesh.session.v1.TurnStarted
-	(*DetailsFetched)(nil),        // 7: incidentmesh.session.v1.DetailsFetched
-	(*TextDelta)(nil),             // 8: incidentmesh.session.v1.TextDelta
-	(*AgentMessage)(nil),          // 9: incidentmesh.session.v1.AgentMessage
-	(*ToolCall)(nil),              // 10: incidentmesh.session.v1.ToolCall
-	(*ToolResult)(nil),            // 11: incidentmesh.session.v1.ToolResult
-	(*TurnEnded)(nil),             // 12: incidentmesh.session.v1.TurnEnded
-	(*StopRequested)(nil),         // 13: incidentmesh.session.v1.StopRequested
-	(*Delivered)(nil),             // 14: incidentmesh.session.v1.Delivered
-	(*JobDone)(nil),               // 15: incidentmesh.session.v1.JobDone
-	(*Postponed)(nil),             // 16: incidentmesh.session.v1.Postponed
-	(*DeadLettered)(nil),          // 17: incidentmesh.session.v1.DeadLettered
-	(*Redriven)(nil),              // 18: incidentmesh.session.v1.Redriven
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*Actor)(nil),                 // 20: incidentmesh.session.v1.Actor
+	(ApprovalState)(0),            // 2: incidentmesh.session.v1.ApprovalState
+	(Choice)(0),                   // 3: incidentmesh.session.v1.Choice
+	(RunbookTaskState)(0),         // 4: incidentmesh.session.v1.RunbookTaskState
+	(*Event)(nil),                 // 5: incidentmesh.session.v1.Event
+	(*TraceContext)(nil),          // 6: incidentmesh.session.v1.TraceContext
+	(*Message)(nil),               // 7: incidentmesh.session.v1.Message
+	(*Attachment)(nil),            // 8: incidentmesh.session.v1.Attachment
+	(*TurnStarted)(nil),           // 9: incidentmesh.session.v1.TurnStarted
+	(*DetailsFetched)(nil),        // 10: incidentmesh.session.v1.DetailsFetched
+	(*TextDelta)(nil),             // 11: incidentmesh.session.v1.TextDelta
+	(*AgentMessage)(nil),          // 12: incidentmesh.session.v1.AgentMessage
+	(*ToolCall)(nil),              // 13: incidentmesh.session.v1.ToolCall
+	(*ToolResult)(nil),            // 14: incidentmesh.session.v1.ToolResult
+	(*TurnEnded)(nil),             // 15: incidentmesh.session.v1.TurnEnded
+	(*ApprovalRequest)(nil),       // 16: incidentmesh.session.v1.ApprovalRequest
+	(*Decision)(nil),              // 17: incidentmesh.session.v1.Decision
+	(*ApprovalDecided)(nil),       // 18: incidentmesh.session.v1.ApprovalDecided
+	(*DecisionRefused)(nil),       // 19: incidentmesh.session.v1.DecisionRefused
+	(*Prompted)(nil),              // 20: incidentmesh.session.v1.Prompted
+	(*HighImpactTools)(nil),       // 21: incidentmesh.session.v1.HighImpactTools
+	(*RunbookTaskChanged)(nil),    // 22: incidentmesh.session.v1.RunbookTaskChanged
+	(*StopRequested)(nil),         // 23: incidentmesh.session.v1.StopRequested
+	(*Delivered)(nil),             // 24: incidentmesh.session.v1.Delivered
+	(*JobDone)(nil),               // 25: incidentmesh.session.v1.JobDone
+	(*Postponed)(nil),             // 26: incidentmesh.session.v1.Postponed
+	(*DeadLettered)(nil),          // 27: incidentmesh.session.v1.DeadLettered
+	(*Redriven)(nil),              // 28: incidentmesh.session.v1.Redriven
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*Actor)(nil),                 // 30: incidentmesh.session.v1.Actor
 }
 var file_incidentmesh_session_v1_event_proto_depIdxs = []int32{
-	19, // 0: incidentmesh.session.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3,  // 1: incidentmesh.session.v1.Event.trace:type_name -> incidentmesh.session.v1.TraceContext
-	4,  // 2: incidentmesh.session.v1.Event.message:type_name -> incidentmesh.session.v1.Message
-	6,  // 3: incidentmesh.session.v1.Event.turn_started:type_name -> incidentmesh.session.v1.TurnStarted
-	7,  // 4: incidentmesh.session.v1.Event.details_fetched:type_name -> incidentmesh.session.v1.DetailsFetched
-	8,  // 5: incidentmesh.session.v1.Event.text_delta:type_name -> incidentmesh.session.v1.TextDelta
-	9,  // 6: incidentmesh.session.v1.Event.agent_message:type_name -> incidentmesh.session.v1.AgentMessage
-	10, // 7: incidentmesh.session.v1.Event.tool_call:type_name -> incidentmesh.session.v1.ToolCall
-	11, // 8: incidentmesh.session.v1.Event.tool_result:type_name -> incidentmesh.session.v1.ToolResult
-	12, // 9: incidentmesh.session.v1.Event.turn_ended:type_name -> incidentmesh.session.v1.TurnEnded
-	14, // 10: incidentmesh.session.v1.Event.delivered:type_name -> incidentmesh.session.v1.Delivered
-	15, // 11: incidentmesh.session.v1.Event.job_done:type_name -> incidentmesh.session.v1.JobDone
-	16, // 12: incidentmesh.session.v1.Event.postponed:type_name -> incidentmesh.session.v1.Postponed
-	17, // 13: incidentmesh.session.v1.Event.dead_lettered:type_name -> incidentmesh.session.v1.DeadLettered
-	18, // 14: incidentmesh.session.v1.Event.redriven:type_name -> incidentmesh.session.v1.Redriven
-	13, // 15: incidentmesh.session.v1.Event.stop_requested:type_name -> incidentmesh.session.v1.StopRequested
-	20, // 16: incidentmesh.session.v1.Message.actor:type_name -> incidentmesh.session.v1.Actor
-	19, // 17: incidentmesh.session.v1.Message.occurred_at:type_name -> google.protobuf.Timestamp
-	0,  // 18: incidentmesh.session.v1.Message.action:type_name -> incidentmesh.session.v1.Action
-	5,  // 19: incidentmesh.session.v1.Message.attachments:type_name -> incidentmesh.session.v1.Attachment
-	20, // 20: incidentmesh.session.v1.TurnStarted.actor:type_name -> incidentmesh.session.v1.Actor
-	1,  // 21: incidentmesh.session.v1.TurnEnded.outcome:type_name -> incidentmesh.session.v1.Outcome
-	5,  // 22: incidentmesh.session.v1.TurnEnded.attachments:type_name -> incidentmesh.session.v1.Attachment
-	20, // 23: incidentmesh.session.v1.StopRequested.actor:type_name -> incidentmesh.session.v1.Actor
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	29, // 0: incidentmesh.session.v1.Event.time:type_name -> google.protobuf.Timestamp
+	6,  // 1: incidentmesh.session.v1.Event.trace:type_name -> incidentmesh.session.v1.TraceContext
+	7,  // 2: incidentmesh.session.v1.Event.message:type_name -> incidentmesh.session.v1.Message
+	9,  // 3: incidentmesh.session.v1.Event.turn_started:type_name -> incidentmesh.session.v1.TurnStarted
+	10, // 4: incidentmesh.session.v1.Event.details_fetched:type_name -> incidentmesh.session.v1.DetailsFetched
+	11, // 5: incidentmesh.session.v1.Event.text_delta:type_name -> incidentmesh.session.v1.TextDelta
+	12, // 6: incidentmesh.session.v1.Event.agent_message:type_name -> incidentmesh.session.v1.AgentMessage
+	13, // 7: incidentmesh.session.v1.Event.tool_call:type_name -> incidentmesh.session.v1.ToolCall
+	14, // 8: incidentmesh.session.v1.Event.tool_result:type_name -> incidentmesh.session.v1.ToolResult
+	15, // 9: incidentmesh.session.v1.Event.turn_ended:type_name -> incidentmesh.session.v1.TurnEnded
+	24, // 10: incidentmesh.session.v1.Event.delivered:type_name -> incidentmesh.session.v1.Delivered
+	25, // 11: incidentmesh.session.v1.Event.job_done:type_name -> incidentmesh.session.v1.JobDone
+	26, // 12: incidentmesh.session.v1.Event.postponed:type_name -> incidentmesh.session.v1.Postponed
+	27, // 13: incidentmesh.session.v1.Event.dead_lettered:type_name -> incidentmesh.session.v1.DeadLettered
+	28, // 14: incidentmesh.session.v1.Event.redriven:type_name -> incidentmesh.session.v1.Redriven
+	23, // 15: incidentmesh.session.v1.Event.stop_requested:type_name -> incidentmesh.session.v1.StopRequested
+	18, // 16: incidentmesh.session.v1.Event.approval_decided:type_name -> incidentmesh.session.v1.ApprovalDecided
+	19, // 17: incidentmesh.session.v1.Event.decision_refused:type_name -> incidentmesh.session.v1.DecisionRefused
+	20, // 18: incidentmesh.session.v1.Event.prompted:type_name -> incidentmesh.session.v1.Prompted
+	21, // 19: incidentmesh.session.v1.Event.high_impact_tools:type_name -> incidentmesh.session.v1.HighImpactTools
+	22, // 20: incidentmesh.session.v1.Event.runbook_task_changed:type_name -> incidentmesh.session.v1.RunbookTaskChanged
+	30, // 21: incidentmesh.session.v1.Message.actor:type_name -> incidentmesh.session.v1.Actor
+	29, // 22: incidentmesh.session.v1.Message.occurred_at:type_name -> google.protobuf.Timestamp
+	0,  // 23: incidentmesh.session.v1.Message.action:type_name -> incidentmesh.session.v1.Action
+	8,  // 24: incidentmesh.session.v1.Message.attachments:type_name -> incidentmesh.session.v1.Attachment
+	5,  // 25: incidentmesh.session.v1.Message.earlier:type_name -> incidentmesh.session.v1.Event
+	30, // 26: incidentmesh.session.v1.TurnStarted.actor:type_name -> incidentmesh.session.v1.Actor
+	1,  // 27: incidentmesh.session.v1.TurnEnded.outcome:type_name -> incidentmesh.session.v1.Outcome
+	8,  // 28: incidentmesh.session.v1.TurnEnded.attachments:type_name -> incidentmesh.session.v1.Attachment
+	16, // 29: incidentmesh.session.v1.TurnEnded.approval:type_name -> incidentmesh.session.v1.ApprovalRequest
+	13, // 30: incidentmesh.session.v1.ApprovalRequest.calls:type_name -> incidentmesh.session.v1.ToolCall
+	29, // 31: incidentmesh.session.v1.ApprovalRequest.expires_at:type_name -> google.protobuf.Timestamp
+	3,  // 32: incidentmesh.session.v1.Decision.choice:type_name -> incidentmesh.session.v1.Choice
+	30, // 33: incidentmesh.session.v1.Decision.actor:type_name -> incidentmesh.session.v1.Actor
+	2,  // 34: incidentmesh.session.v1.ApprovalDecided.state:type_name -> incidentmesh.session.v1.ApprovalState
+	17, // 35: incidentmesh.session.v1.ApprovalDecided.decision:type_name -> incidentmesh.session.v1.Decision
+	17, // 36: incidentmesh.session.v1.DecisionRefused.decision:type_name -> incidentmesh.session.v1.Decision
+	4,  // 37: incidentmesh.session.v1.RunbookTaskChanged.state:type_name -> incidentmesh.session.v1.RunbookTaskState
+	30, // 38: incidentmesh.session.v1.RunbookTaskChanged.actor:type_name -> incidentmesh.session.v1.Actor
+	30, // 39: incidentmesh.session.v1.StopRequested.actor:type_name -> incidentmesh.session.v1.Actor
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_event_proto_init() }
@@ -1748,6 +2589,11 @@ func file_incidentmesh_session_v1_event_proto_init() {
 		(*Event_DeadLettered)(nil),
 		(*Event_Redriven)(nil),
 		(*Event_StopRequested)(nil),
+		(*Event_ApprovalDecided)(nil),
+		(*Event_DecisionRefused)(nil),
+		(*Event_Prompted)(nil),
+		(*Event_HighImpactTools)(nil),
+		(*Event_RunbookTaskChanged)(nil),
 	}
 	file_incidentmesh_session_v1_event_proto_msgTypes[3].OneofWrappers = []any{
 		(*Attachment_Json)(nil),
@@ -1760,8 +2606,8 @@ func file_incidentmesh_session_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_event_proto_rawDesc), len(file_incidentmesh_session_v1_event_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   17,
+			NumEnums:      5,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,6 +7,7 @@
 package sessionv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -30,7 +31,7 @@ const (
 	TurnState_TURN_STATE_UNSPECIFIED TurnState = 0
 	// No turn is waiting or running.
 	TurnState_TURN_STATE_IDLE TurnState = 1
-	// A turn is waiting for a worker, or for its next attempt.
+	// A turn is waiting for a worker, for its next attempt, or for an approval.
 	TurnState_TURN_STATE_QUEUED TurnState = 2
 	// A worker has a turn.
 	TurnState_TURN_STATE_RUNNING TurnState = 3
@@ -105,7 +106,11 @@ type Session struct {
 	// How many of its jobs and deliveries are dead letters.
 	DeadLetters int32 `protobuf:"varint,11,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	// The sequence of a turn's end whose question has no answer yet. Zero if none.
-	OpenQuestion  int64 `protobuf:"varint,12,opt,name=open_question,json=openQuestion,proto3" json:"open_question,omitempty"`
+	OpenQuestion int64 `protobuf:"varint,12,opt,name=open_question,json=openQuestion,proto3" json:"open_question,omitempty"`
+	// The code of the approval that it waits for. Empty if none.
+	OpenApproval string `protobuf:"bytes,13,opt,name=open_approval,json=openApproval,proto3" json:"open_approval,omitempty"`
+	// The runbook task that it is. Unset if it is none.
+	RunbookTask   *RunbookTask `protobuf:"bytes,14,opt,name=runbook_task,json=runbookTask,proto3" json:"runbook_task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,11 +229,189 @@ func (x *Session) GetOpenQuestion() int64 {
 	return 0
 }
 
+func (x *Session) GetOpenApproval() string {
+	if x != nil {
+		return x.OpenApproval
+	}
+	return ""
+}
+
+func (x *Session) GetRunbookTask() *RunbookTask {
+	if x != nil {
+		return x.RunbookTask
+	}
+	return nil
+}
+
+// A numbered task of a runbook. Its session's key is "runbook:<runbook id>:<number>".
+type RunbookTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The runbook.
+	Runbook *Runbook `protobuf:"bytes,1,opt,name=runbook,proto3" json:"runbook,omitempty"`
+	// Its number in the runbook, whichever agent has it.
+	Number int32 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// Its id in the tool that runs the runbook. Empty means its number.
+	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Its name.
+	Name string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// What it is for.
+	Description string `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
+	// True in a rehearsal, in which nothing is delivered.
+	Rehearsal bool `protobuf:"varint,6,opt,name=rehearsal,proto3" json:"rehearsal,omitempty"`
+	// Where it stands. Session sets this.
+	State         RunbookTaskState `protobuf:"varint,7,opt,name=state,proto3,enum=incidentmesh.session.v1.RunbookTaskState" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunbookTask) Reset() {
+	*x = RunbookTask{}
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunbookTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunbookTask) ProtoMessage() {}
+
+func (x *RunbookTask) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunbookTask.ProtoReflect.Descriptor instead.
+func (*RunbookTask) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RunbookTask) GetRunbook() *Runbook {
+	if x != nil {
+		return x.Runbook
+	}
+	return nil
+}
+
+func (x *RunbookTask) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *RunbookTask) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RunbookTask) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RunbookTask) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *RunbookTask) GetRehearsal() bool {
+	if x != nil {
+		return x.Rehearsal
+	}
+	return false
+}
+
+func (x *RunbookTask) GetState() RunbookTaskState {
+	if x != nil {
+		return x.State
+	}
+	return RunbookTaskState_RUNBOOK_TASK_STATE_UNSPECIFIED
+}
+
+// A grouping of tasks, which exists as long as one of them does.
+type Runbook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Its name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// What it is for.
+	Description   string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Runbook) Reset() {
+	*x = Runbook{}
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Runbook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Runbook) ProtoMessage() {}
+
+func (x *Runbook) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Runbook.ProtoReflect.Descriptor instead.
+func (*Runbook) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Runbook) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Runbook) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Runbook) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 var File_incidentmesh_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\xa5\x04\n" +
+	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\x93\x05\n" +
 	"\aSession\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x129\n" +
@@ -245,7 +428,21 @@ const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\tlast_turn\x18\n" +
 	" \x01(\v2\".incidentmesh.session.v1.TurnEndedR\blastTurn\x12!\n" +
 	"\fdead_letters\x18\v \x01(\x05R\vdeadLetters\x12#\n" +
-	"\ropen_question\x18\f \x01(\x03R\fopenQuestion*k\n" +
+	"\ropen_question\x18\f \x01(\x03R\fopenQuestion\x12#\n" +
+	"\ropen_approval\x18\r \x01(\tR\fopenApproval\x12G\n" +
+	"\frunbook_task\x18\x0e \x01(\v2$.incidentmesh.session.v1.RunbookTaskR\vrunbookTask\"\xb6\x02\n" +
+	"\vRunbookTask\x12B\n" +
+	"\arunbook\x18\x01 \x01(\v2 .incidentmesh.session.v1.RunbookB\x06\xbaH\x03\xc8\x01\x01R\arunbook\x12\x1f\n" +
+	"\x06number\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x01R\x06number\x12\x18\n" +
+	"\x02id\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x02id\x12\x1c\n" +
+	"\x04name\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04name\x12+\n" +
+	"\vdescription\x18\x05 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\vdescription\x12\x1c\n" +
+	"\trehearsal\x18\x06 \x01(\bR\trehearsal\x12?\n" +
+	"\x05state\x18\a \x01(\x0e2).incidentmesh.session.v1.RunbookTaskStateR\x05state\"\x8f\x01\n" +
+	"\aRunbook\x129\n" +
+	"\x02id\x18\x01 \x01(\tB)\xbaH&r$2\"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x02id\x12\x1c\n" +
+	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04name\x12+\n" +
+	"\vdescription\x18\x03 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\vdescription*k\n" +
 	"\tTurnState\x12\x1a\n" +
 	"\x16TURN_STATE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fTURN_STATE_IDLE\x10\x01\x12\x15\n" +
@@ -266,27 +463,33 @@ func file_incidentmesh_session_v1_session_proto_rawDescGZIP() []byte {
 }
 
 var file_incidentmesh_session_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_incidentmesh_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_incidentmesh_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_incidentmesh_session_v1_session_proto_goTypes = []any{
 	(TurnState)(0),                // 0: incidentmesh.session.v1.TurnState
 	(*Session)(nil),               // 1: incidentmesh.session.v1.Session
-	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
-	(*Incident)(nil),              // 3: incidentmesh.session.v1.Incident
-	(*Alert)(nil),                 // 4: incidentmesh.session.v1.Alert
-	(*TurnEnded)(nil),             // 5: incidentmesh.session.v1.TurnEnded
+	(*RunbookTask)(nil),           // 2: incidentmesh.session.v1.RunbookTask
+	(*Runbook)(nil),               // 3: incidentmesh.session.v1.Runbook
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*Incident)(nil),              // 5: incidentmesh.session.v1.Incident
+	(*Alert)(nil),                 // 6: incidentmesh.session.v1.Alert
+	(*TurnEnded)(nil),             // 7: incidentmesh.session.v1.TurnEnded
+	(RunbookTaskState)(0),         // 8: incidentmesh.session.v1.RunbookTaskState
 }
 var file_incidentmesh_session_v1_session_proto_depIdxs = []int32{
-	2, // 0: incidentmesh.session.v1.Session.created_at:type_name -> google.protobuf.Timestamp
-	2, // 1: incidentmesh.session.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
-	3, // 2: incidentmesh.session.v1.Session.incident:type_name -> incidentmesh.session.v1.Incident
-	4, // 3: incidentmesh.session.v1.Session.alerts:type_name -> incidentmesh.session.v1.Alert
+	4, // 0: incidentmesh.session.v1.Session.created_at:type_name -> google.protobuf.Timestamp
+	4, // 1: incidentmesh.session.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
+	5, // 2: incidentmesh.session.v1.Session.incident:type_name -> incidentmesh.session.v1.Incident
+	6, // 3: incidentmesh.session.v1.Session.alerts:type_name -> incidentmesh.session.v1.Alert
 	0, // 4: incidentmesh.session.v1.Session.turn_state:type_name -> incidentmesh.session.v1.TurnState
-	5, // 5: incidentmesh.session.v1.Session.last_turn:type_name -> incidentmesh.session.v1.TurnEnded
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 5: incidentmesh.session.v1.Session.last_turn:type_name -> incidentmesh.session.v1.TurnEnded
+	2, // 6: incidentmesh.session.v1.Session.runbook_task:type_name -> incidentmesh.session.v1.RunbookTask
+	3, // 7: incidentmesh.session.v1.RunbookTask.runbook:type_name -> incidentmesh.session.v1.Runbook
+	8, // 8: incidentmesh.session.v1.RunbookTask.state:type_name -> incidentmesh.session.v1.RunbookTaskState
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_session_proto_init() }
@@ -302,7 +505,7 @@ func file_incidentmesh_session_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_session_proto_rawDesc), len(file_incidentmesh_session_v1_session_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -108,7 +108,11 @@ type Admission struct {
 	// True for a person's words. If the agent has asked a question, they are the
 	// answer and resume the turn that asked, even with ACTION_RECORD. Without
 	// `own_turn` they answer only a question that went out on the same route.
-	MayAnswer     bool `protobuf:"varint,10,opt,name=may_answer,json=mayAnswer,proto3" json:"may_answer,omitempty"`
+	MayAnswer bool `protobuf:"varint,10,opt,name=may_answer,json=mayAnswer,proto3" json:"may_answer,omitempty"`
+	// Remembers the message's id for as long as its session, and for FindEvent.
+	Findable bool `protobuf:"varint,11,opt,name=findable,proto3" json:"findable,omitempty"`
+	// What the message says about one of the session's approvals. It needs ACTION_SKIP.
+	Attempt       *Attempt `protobuf:"bytes,12,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +217,84 @@ func (x *Admission) GetMayAnswer() bool {
 	return false
 }
 
+func (x *Admission) GetFindable() bool {
+	if x != nil {
+		return x.Findable
+	}
+	return false
+}
+
+func (x *Admission) GetAttempt() *Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+// An attempt to decide an approval. It is answered by an event, whatever comes of it.
+type Attempt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was said.
+	Decision *Decision `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitempty"`
+	// Why its author may not decide. Empty if they may.
+	Forbidden string `protobuf:"bytes,2,opt,name=forbidden,proto3" json:"forbidden,omitempty"`
+	// Where that event is delivered. Unset means nowhere.
+	AnswerTo      *Route `protobuf:"bytes,3,opt,name=answer_to,json=answerTo,proto3" json:"answer_to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempt) Reset() {
+	*x = Attempt{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempt) ProtoMessage() {}
+
+func (x *Attempt) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
+func (*Attempt) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Attempt) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
+func (x *Attempt) GetForbidden() string {
+	if x != nil {
+		return x.Forbidden
+	}
+	return ""
+}
+
+func (x *Attempt) GetAnswerTo() *Route {
+	if x != nil {
+		return x.AnswerTo
+	}
+	return nil
+}
+
 // A task that a message opens or continues.
 type TaskRef struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -228,7 +310,7 @@ type TaskRef struct {
 
 func (x *TaskRef) Reset() {
 	*x = TaskRef{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +322,7 @@ func (x *TaskRef) String() string {
 func (*TaskRef) ProtoMessage() {}
 
 func (x *TaskRef) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[2]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +335,7 @@ func (x *TaskRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRef.ProtoReflect.Descriptor instead.
 func (*TaskRef) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{2}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TaskRef) GetId() string {
@@ -288,7 +370,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -300,7 +382,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[3]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -313,7 +395,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{3}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Route) GetQueues() []string {
@@ -334,7 +416,7 @@ type AdmitResponse struct {
 
 func (x *AdmitResponse) Reset() {
 	*x = AdmitResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +428,7 @@ func (x *AdmitResponse) String() string {
 func (*AdmitResponse) ProtoMessage() {}
 
 func (x *AdmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[4]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +441,7 @@ func (x *AdmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdmitResponse.ProtoReflect.Descriptor instead.
 func (*AdmitResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{4}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AdmitResponse) GetResults() []*Admitted {
@@ -392,7 +474,7 @@ type Admitted struct {
 
 func (x *Admitted) Reset() {
 	*x = Admitted{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +486,7 @@ func (x *Admitted) String() string {
 func (*Admitted) ProtoMessage() {}
 
 func (x *Admitted) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[5]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +499,7 @@ func (x *Admitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admitted.ProtoReflect.Descriptor instead.
 func (*Admitted) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{5}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Admitted) GetKey() string {
@@ -477,7 +559,7 @@ type StopRequest struct {
 	// The session's key.
 	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	// Only this turn, or the turns of this task, which is canceled even while it
-	// waits for an answer. Empty means every turn that is running or queued.
+	// waits for an answer. Empty means every turn, and any open question or approval.
 	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
 	// Who asks. Over REST it is the caller, whatever is sent.
 	Actor         *Actor `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
@@ -487,7 +569,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +581,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[6]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +594,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StopRequest) GetAgent() string {
@@ -554,7 +636,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +648,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[7]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +661,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StopResponse) GetWorkIds() []string {
@@ -602,7 +684,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +696,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[8]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +709,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetSessionRequest) GetAgent() string {
@@ -655,7 +737,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +749,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[9]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,12 +762,140 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetSessionResponse) GetSession() *Session {
 	if x != nil {
 		return x.Session
+	}
+	return nil
+}
+
+// Says what to look for. The first of the ids that the session has is found.
+type FindEventRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent. Empty means the default agent.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The session's key.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// The ids of messages.
+	MessageIds []string `protobuf:"bytes,3,rep,name=message_ids,json=messageIds,proto3" json:"message_ids,omitempty"`
+	// The ids of tool calls.
+	CallIds       []string `protobuf:"bytes,4,rep,name=call_ids,json=callIds,proto3" json:"call_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindEventRequest) Reset() {
+	*x = FindEventRequest{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindEventRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindEventRequest) ProtoMessage() {}
+
+func (x *FindEventRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindEventRequest.ProtoReflect.Descriptor instead.
+func (*FindEventRequest) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *FindEventRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *FindEventRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *FindEventRequest) GetMessageIds() []string {
+	if x != nil {
+		return x.MessageIds
+	}
+	return nil
+}
+
+func (x *FindEventRequest) GetCallIds() []string {
+	if x != nil {
+		return x.CallIds
+	}
+	return nil
+}
+
+// What was found.
+type FindEventResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session, without alerts or last turn. Unset if there is none.
+	Session *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The event. Unset if there is none.
+	Event         *Event `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindEventResponse) Reset() {
+	*x = FindEventResponse{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindEventResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindEventResponse) ProtoMessage() {}
+
+func (x *FindEventResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindEventResponse.ProtoReflect.Descriptor instead.
+func (*FindEventResponse) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *FindEventResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *FindEventResponse) GetEvent() *Event {
+	if x != nil {
+		return x.Event
 	}
 	return nil
 }
@@ -714,7 +924,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +936,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[10]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +949,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListSessionsRequest) GetAgent() string {
@@ -826,7 +1036,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +1048,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +1061,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -883,7 +1093,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +1105,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1118,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListEventsRequest) GetAgent() string {
@@ -945,7 +1155,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1167,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1180,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -1002,7 +1212,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1224,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1237,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WatchRequest) GetAgent() string {
@@ -1062,7 +1272,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1284,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1297,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WatchResponse) GetEvent() *Event {
@@ -1110,7 +1320,7 @@ type ListIgnoredEventsRequest struct {
 
 func (x *ListIgnoredEventsRequest) Reset() {
 	*x = ListIgnoredEventsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1332,7 @@ func (x *ListIgnoredEventsRequest) String() string {
 func (*ListIgnoredEventsRequest) ProtoMessage() {}
 
 func (x *ListIgnoredEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1345,7 @@ func (x *ListIgnoredEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIgnoredEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListIgnoredEventsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListIgnoredEventsRequest) GetAgent() string {
@@ -1163,7 +1373,7 @@ type ListIgnoredEventsResponse struct {
 
 func (x *ListIgnoredEventsResponse) Reset() {
 	*x = ListIgnoredEventsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1385,7 @@ func (x *ListIgnoredEventsResponse) String() string {
 func (*ListIgnoredEventsResponse) ProtoMessage() {}
 
 func (x *ListIgnoredEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1398,7 @@ func (x *ListIgnoredEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIgnoredEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListIgnoredEventsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListIgnoredEventsResponse) GetIgnored() []*IgnoredEvent {
@@ -1211,7 +1421,7 @@ type IgnoredEvent struct {
 
 func (x *IgnoredEvent) Reset() {
 	*x = IgnoredEvent{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1433,7 @@ func (x *IgnoredEvent) String() string {
 func (*IgnoredEvent) ProtoMessage() {}
 
 func (x *IgnoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1446,7 @@ func (x *IgnoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IgnoredEvent.ProtoReflect.Descriptor instead.
 func (*IgnoredEvent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *IgnoredEvent) GetAgent() string {
@@ -1266,7 +1476,7 @@ type ListDeadLettersRequest struct {
 
 func (x *ListDeadLettersRequest) Reset() {
 	*x = ListDeadLettersRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1488,7 @@ func (x *ListDeadLettersRequest) String() string {
 func (*ListDeadLettersRequest) ProtoMessage() {}
 
 func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1501,7 @@ func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersRequest.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListDeadLettersRequest) GetAgent() string {
@@ -1319,7 +1529,7 @@ type ListDeadLettersResponse struct {
 
 func (x *ListDeadLettersResponse) Reset() {
 	*x = ListDeadLettersResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1541,7 @@ func (x *ListDeadLettersResponse) String() string {
 func (*ListDeadLettersResponse) ProtoMessage() {}
 
 func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1554,7 @@ func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersResponse.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{20}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListDeadLettersResponse) GetDeadLetters() []*DeadLetter {
@@ -1375,7 +1585,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1597,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1610,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{21}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeadLetter) GetWorkId() string {
@@ -1460,7 +1670,7 @@ type RedriveRequest struct {
 
 func (x *RedriveRequest) Reset() {
 	*x = RedriveRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1682,7 @@ func (x *RedriveRequest) String() string {
 func (*RedriveRequest) ProtoMessage() {}
 
 func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1695,7 @@ func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveRequest.ProtoReflect.Descriptor instead.
 func (*RedriveRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{22}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RedriveRequest) GetAgent() string {
@@ -1518,7 +1728,7 @@ type RedriveResponse struct {
 
 func (x *RedriveResponse) Reset() {
 	*x = RedriveResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1740,7 @@ func (x *RedriveResponse) String() string {
 func (*RedriveResponse) ProtoMessage() {}
 
 func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1753,7 @@ func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveResponse.ProtoReflect.Descriptor instead.
 func (*RedriveResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{23}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{26}
 }
 
 var File_incidentmesh_session_v1_session_service_proto protoreflect.FileDescriptor
@@ -1555,7 +1765,7 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12O\n" +
 	"\n" +
 	"admissions\x18\x02 \x03(\v2\".incidentmesh.session.v1.AdmissionB\v\xbaH\b\x92\x01\x05\b\x01\x10\x80\x02R\n" +
-	"admissions\"\xfe\x03\n" +
+	"admissions\"\xd6\x04\n" +
 	"\tAdmission\x121\n" +
 	"\x03key\x18\x01 \x01(\tB\x1f\xbaH\x1cr\x1a2\x18^[A-Za-z0-9._:-]{0,256}$R\x03key\x12B\n" +
 	"\amessage\x18\x02 \x01(\v2 .incidentmesh.session.v1.MessageB\x06\xbaH\x03\xc8\x01\x01R\amessage\x12?\n" +
@@ -1568,7 +1778,13 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x04task\x18\t \x01(\v2 .incidentmesh.session.v1.TaskRefR\x04task\x12\x1d\n" +
 	"\n" +
 	"may_answer\x18\n" +
-	" \x01(\bR\tmayAnswer\"z\n" +
+	" \x01(\bR\tmayAnswer\x12\x1a\n" +
+	"\bfindable\x18\v \x01(\bR\bfindable\x12:\n" +
+	"\aattempt\x18\f \x01(\v2 .incidentmesh.session.v1.AttemptR\aattempt\"\xab\x01\n" +
+	"\aAttempt\x12E\n" +
+	"\bdecision\x18\x01 \x01(\v2!.incidentmesh.session.v1.DecisionB\x06\xbaH\x03\xc8\x01\x01R\bdecision\x12\x1c\n" +
+	"\tforbidden\x18\x02 \x01(\tR\tforbidden\x12;\n" +
+	"\tanswer_to\x18\x03 \x01(\v2\x1e.incidentmesh.session.v1.RouteR\banswerTo\"z\n" +
 	"\aTaskRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x121\n" +
 	"\x06caller\x18\x02 \x01(\tB\x19\xbaH\x16r\x142\x12^[a-z0-9_-]{1,64}$R\x06caller\x12,\n" +
@@ -1596,7 +1812,16 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x19\n" +
 	"\x03key\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03key\"P\n" +
 	"\x12GetSessionResponse\x12:\n" +
-	"\asession\x18\x01 \x01(\v2 .incidentmesh.session.v1.SessionR\asession\"\xdc\x01\n" +
+	"\asession\x18\x01 \x01(\v2 .incidentmesh.session.v1.SessionR\asession\"\x95\x01\n" +
+	"\x10FindEventRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x19\n" +
+	"\x03key\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03key\x12*\n" +
+	"\vmessage_ids\x18\x03 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\n" +
+	"messageIds\x12$\n" +
+	"\bcall_ids\x18\x04 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\acallIds\"\x85\x01\n" +
+	"\x11FindEventResponse\x12:\n" +
+	"\asession\x18\x01 \x01(\v2 .incidentmesh.session.v1.SessionR\asession\x124\n" +
+	"\x05event\x18\x02 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\"\xdc\x01\n" +
 	"\x13ListSessionsRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
@@ -1648,12 +1873,14 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12 \n" +
 	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\x12\x14\n" +
 	"\x05among\x18\x03 \x03(\tR\x05among\"\x11\n" +
-	"\x0fRedriveResponse2\xbf\t\n" +
+	"\x0fRedriveResponse2\xa8\n" +
+	"\n" +
 	"\x0eSessionService\x12[\n" +
 	"\x05Admit\x12%.incidentmesh.session.v1.AdmitRequest\x1a&.incidentmesh.session.v1.AdmitResponse\"\x03\x90\x02\x02\x12w\n" +
 	"\x04Stop\x12$.incidentmesh.session.v1.StopRequest\x1a%.incidentmesh.session.v1.StopResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*\"\x17/v1/sessions/{key}/stop\x12\x84\x01\n" +
 	"\n" +
-	"GetSession\x12*.incidentmesh.session.v1.GetSessionRequest\x1a+.incidentmesh.session.v1.GetSessionResponse\"\x1d\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/sessions/{key}\x90\x02\x01\x12\x84\x01\n" +
+	"GetSession\x12*.incidentmesh.session.v1.GetSessionRequest\x1a+.incidentmesh.session.v1.GetSessionResponse\"\x1d\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/sessions/{key}\x90\x02\x01\x12g\n" +
+	"\tFindEvent\x12).incidentmesh.session.v1.FindEventRequest\x1a*.incidentmesh.session.v1.FindEventResponse\"\x03\x90\x02\x01\x12\x84\x01\n" +
 	"\fListSessions\x12,.incidentmesh.session.v1.ListSessionsRequest\x1a-.incidentmesh.session.v1.ListSessionsResponse\"\x17\x82\xd3\xe4\x93\x02\x0e\x12\f/v1/sessions\x90\x02\x01\x12\x8b\x01\n" +
 	"\n" +
 	"ListEvents\x12*.incidentmesh.session.v1.ListEventsRequest\x1a+.incidentmesh.session.v1.ListEventsResponse\"$\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/sessions/{key}/events\x90\x02\x01\x12}\n" +
@@ -1675,80 +1902,91 @@ func file_incidentmesh_session_v1_session_service_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_session_v1_session_service_proto_rawDescData
 }
 
-var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_incidentmesh_session_v1_session_service_proto_goTypes = []any{
 	(*AdmitRequest)(nil),              // 0: incidentmesh.session.v1.AdmitRequest
 	(*Admission)(nil),                 // 1: incidentmesh.session.v1.Admission
-	(*TaskRef)(nil),                   // 2: incidentmesh.session.v1.TaskRef
-	(*Route)(nil),                     // 3: incidentmesh.session.v1.Route
-	(*AdmitResponse)(nil),             // 4: incidentmesh.session.v1.AdmitResponse
-	(*Admitted)(nil),                  // 5: incidentmesh.session.v1.Admitted
-	(*StopRequest)(nil),               // 6: incidentmesh.session.v1.StopRequest
-	(*StopResponse)(nil),              // 7: incidentmesh.session.v1.StopResponse
-	(*GetSessionRequest)(nil),         // 8: incidentmesh.session.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),        // 9: incidentmesh.session.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),       // 10: incidentmesh.session.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),      // 11: incidentmesh.session.v1.ListSessionsResponse
-	(*ListEventsRequest)(nil),         // 12: incidentmesh.session.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),        // 13: incidentmesh.session.v1.ListEventsResponse
-	(*WatchRequest)(nil),              // 14: incidentmesh.session.v1.WatchRequest
-	(*WatchResponse)(nil),             // 15: incidentmesh.session.v1.WatchResponse
-	(*ListIgnoredEventsRequest)(nil),  // 16: incidentmesh.session.v1.ListIgnoredEventsRequest
-	(*ListIgnoredEventsResponse)(nil), // 17: incidentmesh.session.v1.ListIgnoredEventsResponse
-	(*IgnoredEvent)(nil),              // 18: incidentmesh.session.v1.IgnoredEvent
-	(*ListDeadLettersRequest)(nil),    // 19: incidentmesh.session.v1.ListDeadLettersRequest
-	(*ListDeadLettersResponse)(nil),   // 20: incidentmesh.session.v1.ListDeadLettersResponse
-	(*DeadLetter)(nil),                // 21: incidentmesh.session.v1.DeadLetter
-	(*RedriveRequest)(nil),            // 22: incidentmesh.session.v1.RedriveRequest
-	(*RedriveResponse)(nil),           // 23: incidentmesh.session.v1.RedriveResponse
-	(*Message)(nil),                   // 24: incidentmesh.session.v1.Message
-	(*IncidentUpdate)(nil),            // 25: incidentmesh.session.v1.IncidentUpdate
-	(*TraceContext)(nil),              // 26: incidentmesh.session.v1.TraceContext
-	(*Actor)(nil),                     // 27: incidentmesh.session.v1.Actor
-	(*Session)(nil),                   // 28: incidentmesh.session.v1.Session
-	(*Event)(nil),                     // 29: incidentmesh.session.v1.Event
-	(*timestamppb.Timestamp)(nil),     // 30: google.protobuf.Timestamp
+	(*Attempt)(nil),                   // 2: incidentmesh.session.v1.Attempt
+	(*TaskRef)(nil),                   // 3: incidentmesh.session.v1.TaskRef
+	(*Route)(nil),                     // 4: incidentmesh.session.v1.Route
+	(*AdmitResponse)(nil),             // 5: incidentmesh.session.v1.AdmitResponse
+	(*Admitted)(nil),                  // 6: incidentmesh.session.v1.Admitted
+	(*StopRequest)(nil),               // 7: incidentmesh.session.v1.StopRequest
+	(*StopResponse)(nil),              // 8: incidentmesh.session.v1.StopResponse
+	(*GetSessionRequest)(nil),         // 9: incidentmesh.session.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),        // 10: incidentmesh.session.v1.GetSessionResponse
+	(*FindEventRequest)(nil),          // 11: incidentmesh.session.v1.FindEventRequest
+	(*FindEventResponse)(nil),         // 12: incidentmesh.session.v1.FindEventResponse
+	(*ListSessionsRequest)(nil),       // 13: incidentmesh.session.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),      // 14: incidentmesh.session.v1.ListSessionsResponse
+	(*ListEventsRequest)(nil),         // 15: incidentmesh.session.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),        // 16: incidentmesh.session.v1.ListEventsResponse
+	(*WatchRequest)(nil),              // 17: incidentmesh.session.v1.WatchRequest
+	(*WatchResponse)(nil),             // 18: incidentmesh.session.v1.WatchResponse
+	(*ListIgnoredEventsRequest)(nil),  // 19: incidentmesh.session.v1.ListIgnoredEventsRequest
+	(*ListIgnoredEventsResponse)(nil), // 20: incidentmesh.session.v1.ListIgnoredEventsResponse
+	(*IgnoredEvent)(nil),              // 21: incidentmesh.session.v1.IgnoredEvent
+	(*ListDeadLettersRequest)(nil),    // 22: incidentmesh.session.v1.ListDeadLettersRequest
+	(*ListDeadLettersResponse)(nil),   // 23: incidentmesh.session.v1.ListDeadLettersResponse
+	(*DeadLetter)(nil),                // 24: incidentmesh.session.v1.DeadLetter
+	(*RedriveRequest)(nil),            // 25: incidentmesh.session.v1.RedriveRequest
+	(*RedriveResponse)(nil),           // 26: incidentmesh.session.v1.RedriveResponse
+	(*Message)(nil),                   // 27: incidentmesh.session.v1.Message
+	(*IncidentUpdate)(nil),            // 28: incidentmesh.session.v1.IncidentUpdate
+	(*TraceContext)(nil),              // 29: incidentmesh.session.v1.TraceContext
+	(*Decision)(nil),                  // 30: incidentmesh.session.v1.Decision
+	(*Actor)(nil),                     // 31: incidentmesh.session.v1.Actor
+	(*Session)(nil),                   // 32: incidentmesh.session.v1.Session
+	(*Event)(nil),                     // 33: incidentmesh.session.v1.Event
+	(*timestamppb.Timestamp)(nil),     // 34: google.protobuf.Timestamp
 }
 var file_incidentmesh_session_v1_session_service_proto_depIdxs = []int32{
 	1,  // 0: incidentmesh.session.v1.AdmitRequest.admissions:type_name -> incidentmesh.session.v1.Admission
-	24, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
-	25, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
-	3,  // 3: incidentmesh.session.v1.Admission.route:type_name -> incidentmesh.session.v1.Route
-	26, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
-	2,  // 5: incidentmesh.session.v1.Admission.task:type_name -> incidentmesh.session.v1.TaskRef
-	5,  // 6: incidentmesh.session.v1.AdmitResponse.results:type_name -> incidentmesh.session.v1.Admitted
-	27, // 7: incidentmesh.session.v1.StopRequest.actor:type_name -> incidentmesh.session.v1.Actor
-	28, // 8: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
-	28, // 9: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
-	29, // 10: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
-	29, // 11: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
-	18, // 12: incidentmesh.session.v1.ListIgnoredEventsResponse.ignored:type_name -> incidentmesh.session.v1.IgnoredEvent
-	29, // 13: incidentmesh.session.v1.IgnoredEvent.event:type_name -> incidentmesh.session.v1.Event
-	21, // 14: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
-	30, // 15: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
-	0,  // 16: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
-	6,  // 17: incidentmesh.session.v1.SessionService.Stop:input_type -> incidentmesh.session.v1.StopRequest
-	8,  // 18: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
-	10, // 19: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
-	12, // 20: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
-	14, // 21: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
-	16, // 22: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
-	19, // 23: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
-	22, // 24: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
-	4,  // 25: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
-	7,  // 26: incidentmesh.session.v1.SessionService.Stop:output_type -> incidentmesh.session.v1.StopResponse
-	9,  // 27: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
-	11, // 28: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
-	13, // 29: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
-	15, // 30: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
-	17, // 31: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
-	20, // 32: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
-	23, // 33: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
-	25, // [25:34] is the sub-list for method output_type
-	16, // [16:25] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	27, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
+	28, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	4,  // 3: incidentmesh.session.v1.Admission.route:type_name -> incidentmesh.session.v1.Route
+	29, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
+	3,  // 5: incidentmesh.session.v1.Admission.task:type_name -> incidentmesh.session.v1.TaskRef
+	2,  // 6: incidentmesh.session.v1.Admission.attempt:type_name -> incidentmesh.session.v1.Attempt
+	30, // 7: incidentmesh.session.v1.Attempt.decision:type_name -> incidentmesh.session.v1.Decision
+	4,  // 8: incidentmesh.session.v1.Attempt.answer_to:type_name -> incidentmesh.session.v1.Route
+	6,  // 9: incidentmesh.session.v1.AdmitResponse.results:type_name -> incidentmesh.session.v1.Admitted
+	31, // 10: incidentmesh.session.v1.StopRequest.actor:type_name -> incidentmesh.session.v1.Actor
+	32, // 11: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
+	32, // 12: incidentmesh.session.v1.FindEventResponse.session:type_name -> incidentmesh.session.v1.Session
+	33, // 13: incidentmesh.session.v1.FindEventResponse.event:type_name -> incidentmesh.session.v1.Event
+	32, // 14: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
+	33, // 15: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
+	33, // 16: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
+	21, // 17: incidentmesh.session.v1.ListIgnoredEventsResponse.ignored:type_name -> incidentmesh.session.v1.IgnoredEvent
+	33, // 18: incidentmesh.session.v1.IgnoredEvent.event:type_name -> incidentmesh.session.v1.Event
+	24, // 19: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
+	34, // 20: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
+	0,  // 21: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
+	7,  // 22: incidentmesh.session.v1.SessionService.Stop:input_type -> incidentmesh.session.v1.StopRequest
+	9,  // 23: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
+	11, // 24: incidentmesh.session.v1.SessionService.FindEvent:input_type -> incidentmesh.session.v1.FindEventRequest
+	13, // 25: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
+	15, // 26: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
+	17, // 27: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
+	19, // 28: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
+	22, // 29: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
+	25, // 30: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
+	5,  // 31: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
+	8,  // 32: incidentmesh.session.v1.SessionService.Stop:output_type -> incidentmesh.session.v1.StopResponse
+	10, // 33: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
+	12, // 34: incidentmesh.session.v1.SessionService.FindEvent:output_type -> incidentmesh.session.v1.FindEventResponse
+	14, // 35: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
+	16, // 36: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
+	18, // 37: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
+	20, // 38: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
+	23, // 39: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
+	26, // 40: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
+	31, // [31:41] is the sub-list for method output_type
+	21, // [21:31] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_session_service_proto_init() }
@@ -1759,7 +1997,7 @@ func file_incidentmesh_session_v1_session_service_proto_init() {
 	file_incidentmesh_session_v1_event_proto_init()
 	file_incidentmesh_session_v1_incident_proto_init()
 	file_incidentmesh_session_v1_session_proto_init()
-	file_incidentmesh_session_v1_session_service_proto_msgTypes[10].OneofWrappers = []any{
+	file_incidentmesh_session_v1_session_service_proto_msgTypes[13].OneofWrappers = []any{
 		(*ListSessionsRequest_OpenOnService)(nil),
 		(*ListSessionsRequest_AlertKey)(nil),
 	}
@@ -1769,7 +2007,7 @@ func file_incidentmesh_session_v1_session_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_session_service_proto_rawDesc), len(file_incidentmesh_session_v1_session_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

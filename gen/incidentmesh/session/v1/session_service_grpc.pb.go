@@ -22,6 +22,7 @@ const (
 	SessionService_Admit_FullMethodName             = "/incidentmesh.session.v1.SessionService/Admit"
 	SessionService_Stop_FullMethodName              = "/incidentmesh.session.v1.SessionService/Stop"
 	SessionService_GetSession_FullMethodName        = "/incidentmesh.session.v1.SessionService/GetSession"
+	SessionService_FindEvent_FullMethodName         = "/incidentmesh.session.v1.SessionService/FindEvent"
 	SessionService_ListSessions_FullMethodName      = "/incidentmesh.session.v1.SessionService/ListSessions"
 	SessionService_ListEvents_FullMethodName        = "/incidentmesh.session.v1.SessionService/ListEvents"
 	SessionService_Watch_FullMethodName             = "/incidentmesh.session.v1.SessionService/Watch"
@@ -49,6 +50,9 @@ type SessionServiceClient interface {
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
 	// Returns one session. Safe to repeat.
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
+	// Finds a findable message, or the turn's end that asked approval for a call.
+	// Safe to repeat.
+	FindEvent(ctx context.Context, in *FindEventRequest, opts ...grpc.CallOption) (*FindEventResponse, error)
 	// Lists sessions, newest first. Safe to repeat.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// Returns a page of a session's log, oldest first. Safe to repeat.
@@ -99,6 +103,16 @@ func (c *sessionServiceClient) GetSession(ctx context.Context, in *GetSessionReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetSessionResponse)
 	err := c.cc.Invoke(ctx, SessionService_GetSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) FindEvent(ctx context.Context, in *FindEventRequest, opts ...grpc.CallOption) (*FindEventResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindEventResponse)
+	err := c.cc.Invoke(ctx, SessionService_FindEvent_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -193,6 +207,9 @@ type SessionServiceServer interface {
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
 	// Returns one session. Safe to repeat.
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
+	// Finds a findable message, or the turn's end that asked approval for a call.
+	// Safe to repeat.
+	FindEvent(context.Context, *FindEventRequest) (*FindEventResponse, error)
 	// Lists sessions, newest first. Safe to repeat.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// Returns a page of a session's log, oldest first. Safe to repeat.
@@ -227,6 +244,9 @@ func (UnimplementedSessionServiceServer) Stop(context.Context, *StopRequest) (*S
 }
 func (UnimplementedSessionServiceServer) GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
+}
+func (UnimplementedSessionServiceServer) FindEvent(context.Context, *FindEventRequest) (*FindEventResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindEvent not implemented")
 }
 func (UnimplementedSessionServiceServer) ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSessions not implemented")
@@ -317,6 +337,24 @@ func _SessionService_GetSession_Handler(srv interface{}, ctx context.Context, de
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SessionServiceServer).GetSession(ctx, req.(*GetSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_FindEvent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindEventRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).FindEvent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_FindEvent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).FindEvent(ctx, req.(*FindEventRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -440,6 +478,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetSession",
 			Handler:    _SessionService_GetSession_Handler,
+		},
+		{
+			MethodName: "FindEvent",
+			Handler:    _SessionService_FindEvent_Handler,
 		},
 		{
 			MethodName: "ListSessions",

@@ -178,12 +178,17 @@ type Work struct {
 	// How long a turn may take, over all attempts. The worker is to end it then,
 	// as timed out. Unset for other work.
 	TimeLimit *durationpb.Duration `protobuf:"bytes,13,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
-	// The end of the turn whose question this turn's first own message answers.
-	// Unset if it answers none.
+	// The end of the turn whose question this turn's first own message answers, or
+	// whose approval it carries on from. Unset if there is none.
 	Resumes *TurnEnded `protobuf:"bytes,14,opt,name=resumes,proto3" json:"resumes,omitempty"`
 	// Why the turn is to stop. If set, stop what the agent still has under way and
 	// end the turn as canceled.
-	Stop          string `protobuf:"bytes,15,opt,name=stop,proto3" json:"stop,omitempty"`
+	Stop string `protobuf:"bytes,15,opt,name=stop,proto3" json:"stop,omitempty"`
+	// What became of the approval in `resumes`. Such a turn has no messages.
+	Decided *ApprovalDecided `protobuf:"bytes,16,opt,name=decided,proto3" json:"decided,omitempty"`
+	// True if an earlier attempt recorded that the approved calls were starting. Do
+	// not run them again: report any outcome that is not in the log as unknown.
+	CallsStarted  bool `protobuf:"varint,17,opt,name=calls_started,json=callsStarted,proto3" json:"calls_started,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -321,6 +326,20 @@ func (x *Work) GetStop() string {
 		return x.Stop
 	}
 	return ""
+}
+
+func (x *Work) GetDecided() *ApprovalDecided {
+	if x != nil {
+		return x.Decided
+	}
+	return nil
+}
+
+func (x *Work) GetCallsStarted() bool {
+	if x != nil {
+		return x.CallsStarted
+	}
+	return false
 }
 
 // Asks for work.
@@ -494,7 +513,9 @@ type LeaseStatus struct {
 	// False if the token is no longer good. Nothing was written then: stop.
 	Held bool `protobuf:"varint,1,opt,name=held,proto3" json:"held,omitempty"`
 	// Why the turn is to stop. Empty while it may go on.
-	Stop          string `protobuf:"bytes,2,opt,name=stop,proto3" json:"stop,omitempty"`
+	Stop string `protobuf:"bytes,2,opt,name=stop,proto3" json:"stop,omitempty"`
+	// True if `Progress.calls_started` was refused, since the approval is void.
+	Void          bool `protobuf:"varint,3,opt,name=void,proto3" json:"void,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,6 +562,13 @@ func (x *LeaseStatus) GetStop() string {
 		return x.Stop
 	}
 	return ""
+}
+
+func (x *LeaseStatus) GetVoid() bool {
+	if x != nil {
+		return x.Void
+	}
+	return false
 }
 
 // Names an agent.
@@ -726,13 +754,16 @@ type Progress struct {
 	// Counts up from 1 within an attempt. A number already passed adds nothing.
 	Number int64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
 	// Events for the log, with only their kind set: details fetched, text delta,
-	// agent message, tool call or tool result.
+	// agent message, tool call, tool result, prompted or high-impact tools.
 	Events []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// What a later attempt needs to carry on. Unset keeps the last one. Until one
 	// is saved, each lost lease counts as a restart, and a turn gets three.
 	Checkpoint []byte `protobuf:"bytes,4,opt,name=checkpoint,proto3,oneof" json:"checkpoint,omitempty"`
 	// What the worker found out about the incident.
-	Update        *IncidentUpdate `protobuf:"bytes,5,opt,name=update,proto3" json:"update,omitempty"`
+	Update *IncidentUpdate `protobuf:"bytes,5,opt,name=update,proto3" json:"update,omitempty"`
+	// True records that the approved calls are starting, and false that they surely
+	// did not after all. Unset changes nothing.
+	CallsStarted  *bool `protobuf:"varint,6,opt,name=calls_started,json=callsStarted,proto3,oneof" json:"calls_started,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -800,6 +831,13 @@ func (x *Progress) GetUpdate() *IncidentUpdate {
 		return x.Update
 	}
 	return nil
+}
+
+func (x *Progress) GetCallsStarted() bool {
+	if x != nil && x.CallsStarted != nil {
+		return *x.CallsStarted
+	}
+	return false
 }
 
 // Whether the progress was stored.
@@ -1291,7 +1329,7 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\x05Lease\x12\x1d\n" +
 	"\x05agent\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05agent\x12 \n" +
 	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\x12\x1d\n" +
-	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\xe2\x05\n" +
+	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\xcb\x06\n" +
 	"\x04Work\x124\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.LeaseR\x05lease\x12@\n" +
 	"\x0elease_duration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\rleaseDuration\x125\n" +
@@ -1311,7 +1349,9 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\n" +
 	"time_limit\x18\r \x01(\v2\x19.google.protobuf.DurationR\ttimeLimit\x12<\n" +
 	"\aresumes\x18\x0e \x01(\v2\".incidentmesh.session.v1.TurnEndedR\aresumes\x12\x12\n" +
-	"\x04stop\x18\x0f \x01(\tR\x04stop\"\xb3\x01\n" +
+	"\x04stop\x18\x0f \x01(\tR\x04stop\x12B\n" +
+	"\adecided\x18\x10 \x01(\v2(.incidentmesh.session.v1.ApprovalDecidedR\adecided\x12#\n" +
+	"\rcalls_started\x18\x11 \x01(\bR\fcallsStarted\"\xb3\x01\n" +
 	"\fClaimRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x124\n" +
 	"\x05queue\x18\x02 \x01(\tB\x1e\xbaH\x1br\x192\x17^[A-Za-z0-9._-]{1,128}$R\x05queue\x12\x1c\n" +
@@ -1322,17 +1362,18 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\rClaimResponse\x121\n" +
 	"\x04work\x18\x01 \x03(\v2\x1d.incidentmesh.session.v1.WorkR\x04work\"U\n" +
 	"\x10HeartbeatRequest\x12A\n" +
-	"\x06leases\x18\x01 \x03(\v2\x1e.incidentmesh.session.v1.LeaseB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x06leases\"5\n" +
+	"\x06leases\x18\x01 \x03(\v2\x1e.incidentmesh.session.v1.LeaseB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x06leases\"I\n" +
 	"\vLeaseStatus\x12\x12\n" +
 	"\x04held\x18\x01 \x01(\bR\x04held\x12\x12\n" +
-	"\x04stop\x18\x02 \x01(\tR\x04stop\"2\n" +
+	"\x04stop\x18\x02 \x01(\tR\x04stop\x12\x12\n" +
+	"\x04void\x18\x03 \x01(\bR\x04void\"2\n" +
 	"\x11WatchStopsRequest\x12\x1d\n" +
 	"\x05agent\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05agent\"\x14\n" +
 	"\x12WatchStopsResponse\"U\n" +
 	"\x11HeartbeatResponse\x12@\n" +
 	"\bstatuses\x18\x01 \x03(\v2$.incidentmesh.session.v1.LeaseStatusR\bstatuses\"Y\n" +
 	"\rAppendRequest\x12H\n" +
-	"\bprogress\x18\x01 \x03(\v2!.incidentmesh.session.v1.ProgressB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\bprogress\"\xac\x02\n" +
+	"\bprogress\x18\x01 \x03(\v2!.incidentmesh.session.v1.ProgressB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\bprogress\"\xe8\x02\n" +
 	"\bProgress\x12<\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12\x1f\n" +
 	"\x06number\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x01R\x06number\x12A\n" +
@@ -1340,8 +1381,10 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x04 \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80\x04H\x00R\n" +
 	"checkpoint\x88\x01\x01\x12?\n" +
-	"\x06update\x18\x05 \x01(\v2'.incidentmesh.session.v1.IncidentUpdateR\x06updateB\r\n" +
-	"\v_checkpoint\"R\n" +
+	"\x06update\x18\x05 \x01(\v2'.incidentmesh.session.v1.IncidentUpdateR\x06update\x12(\n" +
+	"\rcalls_started\x18\x06 \x01(\bH\x01R\fcallsStarted\x88\x01\x01B\r\n" +
+	"\v_checkpointB\x10\n" +
+	"\x0e_calls_started\"R\n" +
 	"\x0eAppendResponse\x12@\n" +
 	"\bstatuses\x18\x01 \x03(\v2$.incidentmesh.session.v1.LeaseStatusR\bstatuses\"U\n" +
 	"\rFinishRequest\x12D\n" +
@@ -1420,7 +1463,8 @@ var file_incidentmesh_session_v1_work_service_proto_goTypes = []any{
 	(*Event)(nil),               // 22: incidentmesh.session.v1.Event
 	(*TraceContext)(nil),        // 23: incidentmesh.session.v1.TraceContext
 	(*TurnEnded)(nil),           // 24: incidentmesh.session.v1.TurnEnded
-	(*IncidentUpdate)(nil),      // 25: incidentmesh.session.v1.IncidentUpdate
+	(*ApprovalDecided)(nil),     // 25: incidentmesh.session.v1.ApprovalDecided
+	(*IncidentUpdate)(nil),      // 26: incidentmesh.session.v1.IncidentUpdate
 }
 var file_incidentmesh_session_v1_work_service_proto_depIdxs = []int32{
 	1,  // 0: incidentmesh.session.v1.Work.lease:type_name -> incidentmesh.session.v1.Lease
@@ -1433,40 +1477,41 @@ var file_incidentmesh_session_v1_work_service_proto_depIdxs = []int32{
 	23, // 7: incidentmesh.session.v1.Work.trace:type_name -> incidentmesh.session.v1.TraceContext
 	20, // 8: incidentmesh.session.v1.Work.time_limit:type_name -> google.protobuf.Duration
 	24, // 9: incidentmesh.session.v1.Work.resumes:type_name -> incidentmesh.session.v1.TurnEnded
-	20, // 10: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
-	2,  // 11: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
-	1,  // 12: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
-	6,  // 13: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	11, // 14: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
-	1,  // 15: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
-	22, // 16: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
-	25, // 17: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
-	6,  // 18: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	14, // 19: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
-	1,  // 20: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
-	23, // 21: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
-	15, // 22: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
-	16, // 23: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
-	17, // 24: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
-	18, // 25: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
-	24, // 26: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
-	20, // 27: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
-	6,  // 28: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	3,  // 29: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
-	5,  // 30: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
-	7,  // 31: incidentmesh.session.v1.WorkService.WatchStops:input_type -> incidentmesh.session.v1.WatchStopsRequest
-	10, // 32: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
-	13, // 33: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
-	4,  // 34: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
-	9,  // 35: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
-	8,  // 36: incidentmesh.session.v1.WorkService.WatchStops:output_type -> incidentmesh.session.v1.WatchStopsResponse
-	12, // 37: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
-	19, // 38: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
-	34, // [34:39] is the sub-list for method output_type
-	29, // [29:34] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	25, // 10: incidentmesh.session.v1.Work.decided:type_name -> incidentmesh.session.v1.ApprovalDecided
+	20, // 11: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
+	2,  // 12: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
+	1,  // 13: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
+	6,  // 14: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	11, // 15: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
+	1,  // 16: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
+	22, // 17: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
+	26, // 18: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	6,  // 19: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	14, // 20: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
+	1,  // 21: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
+	23, // 22: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
+	15, // 23: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
+	16, // 24: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
+	17, // 25: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
+	18, // 26: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
+	24, // 27: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
+	20, // 28: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
+	6,  // 29: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	3,  // 30: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
+	5,  // 31: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
+	7,  // 32: incidentmesh.session.v1.WorkService.WatchStops:input_type -> incidentmesh.session.v1.WatchStopsRequest
+	10, // 33: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
+	13, // 34: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
+	4,  // 35: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
+	9,  // 36: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
+	8,  // 37: incidentmesh.session.v1.WorkService.WatchStops:output_type -> incidentmesh.session.v1.WatchStopsResponse
+	12, // 38: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
+	19, // 39: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
+	35, // [35:40] is the sub-list for method output_type
+	30, // [30:35] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_work_service_proto_init() }

@@ -4,6 +4,11 @@ package agent
 
 import (
 	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
 
 	agentproxyv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/agentproxy/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -39,8 +44,10 @@ type Turn struct {
 func (t *Turn) Said() []*sessionv1.Message {
 	var said []*sessionv1.Message
 	for _, event := range t.GetEvents() {
-		if event.GetWorkId() == t.ID() && (event.GetMessage().GetCaller() != "" || (t.GetResumes() != nil && said == nil)) {
-			said = append(said, event.GetMessage())
+		message, own := event.GetMessage(), event.GetWorkId() == t.ID()
+		fromCaller, answer := message.GetCaller() != "" && (own || message.GetType() == ""), own && t.GetResumes() != nil && said == nil
+		if fromCaller || answer {
+			said = append(said, message)
 		}
 	}
 	return said
@@ -49,4 +56,32 @@ func (t *Turn) Said() []*sessionv1.Message {
 // Say logs something that the agent said on the way to its reply.
 func (t *Turn) Say(ctx context.Context, text string) error {
 	return t.Append(ctx, &sessionv1.Event{Kind: &sessionv1.Event_AgentMessage{AgentMessage: &sessionv1.AgentMessage{Text: text}}})
+}
+
+// Words returns the text of what was said to the agent.
+func (t *Turn) Words() string {
+	var texts []string
+	for _, message := range t.Said() {
+		texts = append(texts, message.GetText())
+	}
+	return paragraphs(texts...)
+}
+
+// DeriveID returns a UUID that is the same for the same parts.
+func DeriveID(parts ...string) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("incidentmesh:"+strings.Join(parts, ":"))).String()
+}
+
+// ConversationID is what the agent knows the session by.
+func (t *Turn) ConversationID() string {
+	session := t.GetSession()
+	return DeriveID(session.GetAgent(), session.GetKey(), session.GetCreatedAt().AsTime().Format(time.RFC3339Nano))
+}
+
+// Attached returns a message's attachments, and its forwarded payload as one more.
+func Attached(message *sessionv1.Message) []*sessionv1.Attachment {
+	if message.GetForwarded() == "" {
+		return message.GetAttachments()
+	}
+	return append(slices.Clone(message.GetAttachments()), &sessionv1.Attachment{Content: &sessionv1.Attachment_Json{Json: message.GetForwarded()}})
 }

@@ -5,6 +5,7 @@ package turns
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -72,6 +73,9 @@ func (r runner) attempt(ctx context.Context, work *worker.Work) error {
 		r.env.Redactor.Message(event.GetMessage())
 	}
 	ended, err := r.agent.Run(ctx, turn)
+	for _, call := range ended.GetApproval().GetCalls() {
+		err = cmp.Or(err, agent.CheckCall(r.env.Redactor, call))
+	}
 	var soFar string
 	if err != nil {
 		soFar = strings.TrimSpace(r.env.Redactor.String(cmp.Or(ended.GetReply(), work.Streamed())))
@@ -80,7 +84,7 @@ func (r runner) attempt(ctx context.Context, work *worker.Work) error {
 	case err == nil:
 	case cutShort != nil:
 		ended = cutShort
-	case fault.Final(err):
+	case fault.Final(err), errors.Is(err, worker.ErrOutcomeUnknown):
 		ended = &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_FAILED, Reply: soFar, Reason: err.Error()}
 	default:
 		return err

@@ -13,6 +13,9 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/a2aparts"
+	"github.com/incidentmesh/incidentmesh/internal/approval"
+	"github.com/incidentmesh/incidentmesh/internal/config"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/access"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
@@ -26,7 +29,9 @@ type receipt struct {
 	chat.Conversation
 	*sessionv1.Admitted
 	contextID string
-	config    a2a.SendMessageConfig
+	// The code of the approval that the message's task last asked for, if any.
+	awaited string
+	config  a2a.SendMessageConfig
 }
 
 func (c *call) send(ctx context.Context) error {
@@ -69,14 +74,19 @@ func (c *call) admit(ctx context.Context) (*receipt, error) {
 	sent, r := req.Message, &receipt{config: *cmp.Or(req.Config, &a2a.SendMessageConfig{})}
 	ctx, cancel := context.WithTimeout(ctx, intake.AnswerWithin)
 	defer cancel()
-	if r.Conversation, r.contextID, err = c.conversationOf(ctx, sent); err != nil {
+	if err := c.locate(ctx, sent, r); err != nil {
 		return nil, err
+	}
+	if decision := approval.Parse(a2aparts.Text(sent.Parts, " "), r.Caller.Actor()); decision != nil && decision.GetCode() == r.awaited {
+		decided, err := r.Decide(ctx, decision)
+		r.Admitted = &sessionv1.Admitted{TaskId: string(sent.TaskID), Sequence: decided.GetSequence()}
+		return r, err
 	}
 	message := r.Message(sent.ContextID+"\x00"+string(sent.TaskID), sent.ID, a2aparts.Text(sent.Parts, "\n\n"))
 	message.Attachments = a2aparts.Attachments(sent.Parts)
 
 	var admission *sessionv1.Admission
-	if data := solidping.Find(message); data == nil || !r.IsOwn() || sent.TaskID != "" {
+	if data := solidping.Find(message); data == nil || !r.Caller.Owns(r.Conversation.Key) || sent.TaskID != "" {
 		admission = r.Ask(message)
 	} else if admission, err = c.decide(ctx, r.Conversation.Key, data, message); err != nil {
 		return nil, c.chats.Explain(ctx, err)
@@ -94,22 +104,39 @@ func (c *call) decide(ctx context.Context, key string, data *solidping.Data, mes
 	}
 	event := data.Event(message, known)
 	event.Key = key
-	return c.intake.Decide(ctx, c.solidPing[c.agent], event, data.JSON)
+	admission, err := c.intake.Decide(ctx, c.solidPing[c.agent], event, data.JSON)
+	trusted := c.env.Config.GetAgents()[c.agent].GetChannels().GetSolidping().GetCallers()
+	if caller := access.From(ctx); err == nil && !caller.Has(access.Admin) && !slices.Contains(trusted, caller.Name) && (len(trusted) > 0 || caller.Name != config.SolidPing) {
+		// Anyone can shape a message like this, and so must not reach sinks or other incidents by it.
+		incident := event.Update.GetIncident()
+		admission.Route, incident.Service.Id, incident.AlertKey = &sessionv1.Route{}, "", ""
+		for _, alert := range event.Update.GetAlerts() {
+			alert.Key = ""
+		}
+		message.Reason += "; its caller is not in channels.solidping.callers, so no sink is told"
+	}
+	return admission, err
 }
 
-func (c *call) conversationOf(ctx context.Context, sent *a2a.Message) (conversation chat.Conversation, contextID string, err error) {
+// locate finds the message's session.
+func (c *call) locate(ctx context.Context, sent *a2a.Message, r *receipt) (err error) {
 	if sent.TaskID == "" {
 		// A repeat must find the same new context.
-		contextID = cmp.Or(sent.ContextID, uuid.NewSHA1(uuid.NameSpaceURL, []byte("incidentmesh:context:"+sent.ID)).String())
-		conversation, err = c.chats.Named(ctx, c.agent, contextID)
-		return conversation, contextID, err
+		r.contextID = cmp.Or(sent.ContextID, uuid.NewSHA1(uuid.NameSpaceURL, []byte("incidentmesh:context:"+sent.ID)).String())
+		r.Conversation, err = c.chats.Named(ctx, c.agent, r.contextID)
+		return err
 	}
 	// Only looking, since the caller is not given the task as it is now.
 	task, err := c.getTask(ctx, &sessionv1.GetTaskRequest{Id: string(sent.TaskID)})
-	if err == nil && sent.ContextID != "" && sent.ContextID != task.GetConversation() {
-		err = invalid("the task belongs to another context")
+	if err != nil {
+		return err
 	}
-	return c.chats.OfTask(ctx, c.agent, task), task.GetConversation(), err
+	if sent.ContextID != "" && sent.ContextID != task.GetConversation() {
+		return invalid("the task belongs to another context")
+	}
+	r.Conversation, r.contextID = c.chats.OfTask(ctx, c.agent, task), task.GetConversation()
+	r.awaited = lastEvent(task).GetTurnEnded().GetApproval().GetCode()
+	return nil
 }
 
 func (c *call) sendRequest() (*a2a.SendMessageRequest, error) {
@@ -147,6 +174,8 @@ func check(req *a2a.SendMessageRequest) error {
 		return invalid("message.role must be ROLE_USER, or in 0.3 user")
 	case len(m.Parts) == 0 || slices.Contains(m.Parts, nil):
 		return invalid("message.parts must have at least one part, and no null")
+	case !slices.ContainsFunc(m.Parts, func(p *a2a.Part) bool { text, isText := p.Content.(a2a.Text); return !isText || text != "" }):
+		return invalid("the message is empty")
 	case len(m.Parts) > a2aparts.MaxAttachments:
 		return invalid("a message may have at most %d parts", a2aparts.MaxAttachments)
 	case req.Config == nil:

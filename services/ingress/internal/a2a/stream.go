@@ -7,6 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/text"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
 )
 
@@ -73,8 +74,9 @@ func (c *call) stream(ctx context.Context, conversation chat.Conversation, openi
 type updates struct {
 	call *call
 	info a2a.TaskInfo
-	// The text of the reply that has been sent.
-	streamed strings.Builder
+	// The text of the reply that has been sent, and where the last tool call fell in it.
+	streamed     strings.Builder
+	messageStart int
 }
 
 func (u *updates) tell(event *sessionv1.Event) error {
@@ -82,13 +84,18 @@ func (u *updates) tell(event *sessionv1.Event) error {
 	switch kind := event.GetKind().(type) {
 	case *sessionv1.Event_TurnStarted:
 		u.streamed.Reset()
+		u.messageStart = 0
 		return u.status(working)
 	case *sessionv1.Event_AgentMessage:
+		if kind.AgentMessage.GetStreamed() {
+			rest, _ := text.Remainder(kind.AgentMessage.GetText(), u.streamed.String()[u.messageStart:])
+			defer func() { u.messageStart = u.streamed.Len() }()
+			return u.text(event, rest+"\n\n")
+		}
 		working.Message = agentMessage(u.info, event, kind.AgentMessage.GetText(), nil)
 		return u.status(working)
 	case *sessionv1.Event_TextDelta:
-		defer u.streamed.WriteString(kind.TextDelta.GetText())
-		return u.artifact(replyArtifact(event, kind.TextDelta.GetText()), u.streamed.Len() > 0, false)
+		return u.text(event, kind.TextDelta.GetText())
 	case *sessionv1.Event_TurnEnded:
 		return u.end(event)
 	default:
@@ -96,14 +103,19 @@ func (u *updates) tell(event *sessionv1.Event) error {
 	}
 }
 
+func (u *updates) text(event *sessionv1.Event, more string) error {
+	defer u.streamed.WriteString(more)
+	return u.artifact(replyArtifact(event, more), u.streamed.Len() > 0, false)
+}
+
 // end sends what the deltas lacked. A question goes with the status instead.
 func (u *updates) end(event *sessionv1.Event) error {
-	defer u.streamed.Reset()
+	defer func() { u.streamed.Reset(); u.messageStart = 0 }()
 	if asks(event) {
 		return nil
 	}
 	for _, artifact := range artifactsOf(event) {
-		rest, continues := chat.Remainder(event.GetTurnEnded().GetReply(), u.streamed.String())
+		rest, continues := text.Remainder(event.GetTurnEnded().GetReply(), u.streamed.String())
 		appends := continues && u.streamed.Len() > 0 && string(artifact.ID) == event.GetWorkId()
 		if appends {
 			artifact = replyArtifact(event, rest)

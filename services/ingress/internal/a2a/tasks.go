@@ -7,15 +7,12 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/access"
-	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
 )
 
 const (
@@ -36,14 +33,21 @@ func (c *call) getTask(ctx context.Context, req *sessionv1.GetTaskRequest) (*ses
 	if req.GetId() == "" {
 		return nil, invalid("params.id is missing")
 	}
-	ctx, cancel := context.WithTimeout(ctx, intake.AnswerWithin)
-	defer cancel()
 	req.Agent = c.agent
-	resp, err := c.tasks.GetTask(ctx, req, grpc.WaitForReady(true))
-	if status.Code(err) == codes.NotFound || (err == nil && resp.GetTask().GetCaller() != access.From(ctx).Name) {
+	resp, err := chat.Call(ctx, c.chats, c.tasks.GetTask, req)
+	if fault.Is(err, fault.NotFound) || (err == nil && resp.GetTask().GetCaller() != access.From(ctx).Name) {
 		return nil, a2a.ErrTaskNotFound
 	}
-	return resp.GetTask(), c.chats.Explain(ctx, err)
+	hideAddresses(ctx, resp.GetTask())
+	return resp.GetTask(), err
+}
+
+func hideAddresses(ctx context.Context, task *sessionv1.Task) {
+	for _, event := range task.GetEvents() {
+		if ended := event.GetTurnEnded(); ended != nil {
+			ended.Reason = chat.Reason(access.From(ctx), ended)
+		}
+	}
 }
 
 // named returns the task that the parameters name. They are alike in both versions.
@@ -126,6 +130,7 @@ func (c *call) list(ctx context.Context) error {
 	}
 	page := a2a.ListTasksResponse{Tasks: []*a2a.Task{}, PageSize: size, TotalSize: int(found.GetTotalSize()), NextPageToken: found.GetNextPageToken()}
 	for _, task := range found.GetTasks() {
+		hideAddresses(ctx, task)
 		view := viewOf(task, req.HistoryLength)
 		if !req.IncludeArtifacts {
 			view.Artifacts = nil
@@ -136,8 +141,6 @@ func (c *call) list(ctx context.Context) error {
 }
 
 func (c *call) listTasks(ctx context.Context, req *listRequest, size int) (*sessionv1.ListTasksResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, intake.AnswerWithin)
-	defer cancel()
 	query := &sessionv1.ListTasksRequest{Agent: c.agent, Caller: access.From(ctx).Name, PageSize: int32(size), PageToken: req.PageToken, MaxEvents: maxEvents}
 	if req.StatusTimestampAfter != nil {
 		query.UpdatedSince = timestamppb.New(*req.StatusTimestampAfter)
@@ -160,6 +163,5 @@ func (c *call) listTasks(ctx context.Context, req *listRequest, size int) (*sess
 		}
 		query.Key = conversation.Key
 	}
-	found, err := c.tasks.ListTasks(ctx, query, grpc.WaitForReady(true))
-	return found, c.chats.Explain(ctx, err)
+	return chat.Call(ctx, c.chats, c.tasks.ListTasks, query)
 }

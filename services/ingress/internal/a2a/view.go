@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/a2aparts"
+	"github.com/incidentmesh/incidentmesh/internal/approval"
 	"github.com/incidentmesh/incidentmesh/internal/config"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 )
@@ -85,6 +87,10 @@ func statusOf(task *sessionv1.Task) a2a.TaskStatus {
 // statusMessage is a turn's question, or why it did not finish.
 func statusMessage(info a2a.TaskInfo, end *sessionv1.Event) *a2a.Message {
 	ended := end.GetTurnEnded()
+	if request := ended.GetApproval(); request != nil {
+		how := approval.ByText("message on this task", request.GetCode()) + " " + approval.ByCommand(request.GetCode())
+		return agentMessage(info, end, strings.TrimSpace(approval.Request(request, how)+"\n\n"+ended.GetReply()), nil)
+	}
 	if asks(end) {
 		return agentMessage(info, end, cmp.Or(ended.GetReply(), ended.GetReason(), "The agent is waiting for an answer."), ended.GetAttachments())
 	}

@@ -20,6 +20,9 @@ import (
 // signature of its own.
 const open Scope = "open"
 
+// readOrOwn is the scope of a call about one session: [Read], or [Chat] for the caller's own.
+const readOrOwn Scope = "read or own"
+
 // scopeOf is the one table of what each RPC needs. An RPC that it lacks is denied.
 func scopeOf(method string) Scope {
 	switch method {
@@ -27,17 +30,27 @@ func scopeOf(method string) Scope {
 		ingressv1.A2AService_GetCard_FullMethodName:
 		return open
 	case sessionv1.SessionService_GetSession_FullMethodName,
-		sessionv1.SessionService_ListSessions_FullMethodName,
 		sessionv1.SessionService_ListEvents_FullMethodName,
-		sessionv1.SessionService_Watch_FullMethodName,
+		sessionv1.SessionService_Watch_FullMethodName:
+		return readOrOwn
+	case sessionv1.SessionService_ListSessions_FullMethodName,
 		sessionv1.SessionService_ListIgnoredEvents_FullMethodName,
 		sessionv1.SessionService_ListDeadLetters_FullMethodName,
+		sessionv1.ApprovalService_ListApprovals_FullMethodName,
+		sessionv1.ApprovalService_GetApproval_FullMethodName,
+		sessionv1.RunbookService_GetRunbook_FullMethodName,
+		sessionv1.RunbookService_GetReply_FullMethodName,
 		agentproxyv1.AgentService_DescribeAgent_FullMethodName:
 		return Read
 	case ingressv1.A2AService_Call_FullMethodName,
+		ingressv1.AguiService_Run_FullMethodName,
 		ingressv1.ChatService_Send_FullMethodName,
+		ingressv1.ChatService_StartTask_FullMethodName,
+		sessionv1.RunbookService_ChangeTasks_FullMethodName,
 		sessionv1.SessionService_Stop_FullMethodName:
 		return Chat
+	case sessionv1.ApprovalService_Decide_FullMethodName:
+		return Approve
 	case sessionv1.SessionService_Redrive_FullMethodName:
 		return Admin
 	default:
@@ -50,14 +63,18 @@ type Gate struct {
 	env *host.Env
 	// The admin is first.
 	callers []Caller
+	issuers map[string]*issuer
 }
 
 // NewGate returns the gate for the config's callers.
 func NewGate(env *host.Env) *Gate {
 	admin := &configv1.Caller{Token: &configv1.Secret{Secret: secrets.AdminToken}, Scopes: []string{string(Admin)}}
-	g := &Gate{env: env, callers: []Caller{{admin, "admin", env.Config}}}
+	g := &Gate{env: env, callers: []Caller{{admin, "admin", env.Config}}, issuers: map[string]*issuer{}}
 	for _, name := range slices.Sorted(maps.Keys(env.Config.GetCallers())) {
 		g.callers = append(g.callers, Caller{env.Config.GetCallers()[name], name, env.Config})
+		if url := env.Config.GetCallers()[name].GetOidc().GetIssuer(); url != "" {
+			g.issuers[url] = &issuer{url: url, http: env.Egress.Client(nil, url)}
+		}
 	}
 	return g
 }
@@ -71,14 +88,25 @@ func (g *Gate) Guard(ctx context.Context, method string) (context.Context, error
 	case open:
 		return ctx, nil
 	}
-	caller, err := g.identify(request.Token(request.Header(ctx)))
+	token := request.Token(request.Header(ctx))
+	caller, err := g.identify(token)
+	if fault.Is(err, fault.Unauthenticated) {
+		caller, err = g.identifyByIssuer(ctx, token, err)
+	}
 	if err != nil && g.env.Dev && request.IsLocal(ctx) {
 		caller, err = g.callers[0], nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return context.WithValue(ctx, callerKey{}, caller), caller.Require(scope)
+	if scope != readOrOwn {
+		err = caller.Require(scope)
+	}
+	return context.WithValue(ctx, callerKey{}, caller), err
+}
+
+func (g *Gate) withTokens() []Caller {
+	return slices.DeleteFunc(slices.Clone(g.callers), func(c Caller) bool { return c.GetToken() == nil })
 }
 
 // identify refuses a token that several callers have, since the wrong one's rights
@@ -86,7 +114,7 @@ func (g *Gate) Guard(ctx context.Context, method string) (context.Context, error
 func (g *Gate) identify(token string) (Caller, error) {
 	var found []Caller
 	problem := fault.New(fault.Unauthenticated, "this call needs a caller's token, or %s", secrets.AdminToken)
-	for _, caller := range g.callers {
+	for _, caller := range g.withTokens() {
 		want, err := g.env.Secrets.Get(caller.GetToken().GetSecret())
 		if err != nil {
 			problem = fault.New(fault.Unavailable, "a caller's token cannot be read")
@@ -107,7 +135,7 @@ func (g *Gate) identify(token string) (Caller, error) {
 // Check reports the callers that could not get in.
 func (g *Gate) Check() []host.Finding {
 	var findings []host.Finding
-	for _, caller := range g.callers {
+	for _, caller := range g.withTokens() {
 		token, err := g.env.Secrets.Require(caller.GetToken().GetSecret())
 		if err != nil {
 			findings = append(findings, host.Warning.Findingf("callers", "%v, so outside `dev` %s cannot use the CLI, REST or a chat", err, caller.Name))

@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"slices"
+	"strings"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -60,3 +61,17 @@ func (c Caller) Agent(name string) (string, error) {
 
 // Actor is the caller as a session's log names it.
 func (c Caller) Actor() *sessionv1.Actor { return &sessionv1.Actor{Type: "caller", Id: c.Name} }
+
+// OwnPrefix starts the key of every session that is one caller's own.
+const OwnPrefix = "caller:"
+
+// Owns reports whether a session is the caller's own, and not one that it has joined.
+func (c Caller) Owns(key string) bool { return strings.HasPrefix(key, OwnPrefix+c.Name+":") }
+
+// RequireRead refuses a caller that may not read the session.
+func (c Caller) RequireRead(key string) error {
+	if c.Owns(key) && c.Has(Chat) {
+		return nil
+	}
+	return c.Require(Read)
+}

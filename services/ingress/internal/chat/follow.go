@@ -2,9 +2,7 @@ package chat
 
 import (
 	"context"
-	"strings"
 	"time"
-	"unicode"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -61,14 +59,4 @@ func (c Conversation) Follow(ctx context.Context, after int64, visit func(*sessi
 			}
 		}
 	})
-}
-
-// Remainder returns what a reply adds to the text that was streamed of it. It is
-// not ok if the reply does not continue that text.
-func Remainder(reply, streamed string) (rest string, ok bool) {
-	reply, streamed = strings.TrimSpace(reply), strings.TrimLeftFunc(streamed, unicode.IsSpace)
-	if reply == strings.TrimSpace(streamed) {
-		return "", true
-	}
-	return strings.CutPrefix(reply, streamed)
 }

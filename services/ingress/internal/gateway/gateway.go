@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -26,8 +27,12 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/request"
 )
 
-// maxBodyBytes is four times the most that PagerDuty sends.
-const maxBodyBytes = 1 << 20
+const (
+	// Four times the most that PagerDuty sends.
+	maxBodyBytes = 1 << 20
+	// An AG-UI request has the whole history.
+	maxRunBytes = 8 << 20
+)
 
 // New returns the handler for every HTTP route. It makes its calls on conn, so
 // they meet the same interceptors as any other.
@@ -43,10 +48,13 @@ func New(ctx context.Context, conn *grpc.ClientConn, tracing trace.TracerProvide
 	err := errors.Join(
 		ingressv1.RegisterWebhookServiceHandler(ctx, mux, conn),
 		ingressv1.RegisterA2AServiceHandler(ctx, mux, conn),
+		ingressv1.RegisterAguiServiceHandler(ctx, mux, conn),
+		sessionv1.RegisterApprovalServiceHandler(ctx, mux, conn),
+		sessionv1.RegisterRunbookServiceHandler(ctx, mux, conn),
 		ingressv1.RegisterChatServiceHandler(ctx, mux, conn),
 		agentproxyv1.RegisterAgentServiceHandler(ctx, mux, conn),
 		sessionv1.RegisterSessionServiceHandler(ctx, mux, conn))
-	handler := http.NewCrossOriginProtection().Handler(limitBody(forgiveSlash(challenge(mux))))
+	handler := http.NewCrossOriginProtection().Handler(forgiveSlash(limitBody(challenge(mux))))
 	return otelhttp.NewHandler(handler, "ingress",
 		otelhttp.WithTracerProvider(tracing), otelhttp.WithPropagators(propagation.TraceContext{})), err
 }
@@ -87,13 +95,17 @@ func forgiveSlash(next http.Handler) http.Handler {
 func limitBody(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body bytes.Buffer
-		var err error = &http.MaxBytesError{Limit: maxBodyBytes}
-		if r.ContentLength <= maxBodyBytes {
-			_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+		limit := int64(maxBodyBytes)
+		if strings.HasSuffix(r.URL.Path, "/v1/agui") {
+			limit = maxRunBytes
+		}
+		var err error = &http.MaxBytesError{Limit: limit}
+		if r.ContentLength <= limit {
+			_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
 		}
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			w.Header().Set("Connection", "close")
-			http.Error(w, "the body is larger than 1 MiB", http.StatusRequestEntityTooLarge)
+			http.Error(w, fmt.Sprintf("the body is larger than %d MiB", limit>>20), http.StatusRequestEntityTooLarge)
 			return
 		}
 		if err != nil {

@@ -52,12 +52,17 @@ func (in *Intake) Decide(ctx context.Context, c Channel, event *source.Event, bo
 	}
 
 	decision := rules.Decision{Action: sessionv1.Action_ACTION_SKIP, Reason: event.Skip}
-	if event.Late != "" {
+	attempt, err := in.attempt(ctx, c, admission.GetKey(), event)
+	if err != nil {
+		return nil, err
+	}
+	if admission.Attempt = attempt; attempt != nil {
+		decision.Reason = "it is meant to decide an approval"
+	} else if event.Late != "" {
 		decision = rules.Decision{Action: sessionv1.Action_ACTION_RECORD, Reason: event.Late}
 	} else if event.Skip == "" {
 		// Only rules need what was known before, and before a trigger nothing was.
 		if len(c.Rules) > 0 && message.GetType() != source.Triggered {
-			var err error
 			if incident, err = in.lastKnown(ctx, c.Agent, admission.GetKey(), incident); err != nil {
 				return nil, err
 			}

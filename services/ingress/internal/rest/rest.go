@@ -16,17 +16,22 @@ import (
 // Server forwards the calls that have an HTTP route.
 type Server struct {
 	sessionv1.UnimplementedSessionServiceServer
+	sessionv1.UnimplementedApprovalServiceServer
+	sessionv1.UnimplementedRunbookServiceServer
 	agentproxyv1.UnimplementedAgentServiceServer
-	sessions sessionv1.SessionServiceClient
-	agents   agentproxyv1.AgentServiceClient
-	chats    *chat.Chats
-	drainer  *host.Drainer
+	sessions  sessionv1.SessionServiceClient
+	approvals sessionv1.ApprovalServiceClient
+	runbooks  sessionv1.RunbookServiceClient
+	agents    agentproxyv1.AgentServiceClient
+	chats     *chat.Chats
+	drainer   *host.Drainer
 }
 
 // New returns a Server, whose watches end when the drainer says.
 func New(env *host.Env, chats *chat.Chats, drainer *host.Drainer) *Server {
 	return &Server{
 		sessions: sessionv1.NewSessionServiceClient(env.SessionConn), agents: agentproxyv1.NewAgentServiceClient(env.AgentProxyConn),
+		approvals: sessionv1.NewApprovalServiceClient(env.SessionConn), runbooks: sessionv1.NewRunbookServiceClient(env.SessionConn),
 		chats: chats, drainer: drainer,
 	}
 }
@@ -34,6 +39,8 @@ func New(env *host.Env, chats *chat.Chats, drainer *host.Drainer) *Server {
 // Register adds the services to a gRPC server.
 func (s *Server) Register(registrar grpc.ServiceRegistrar) {
 	sessionv1.RegisterSessionServiceServer(registrar, s)
+	sessionv1.RegisterApprovalServiceServer(registrar, s)
+	sessionv1.RegisterRunbookServiceServer(registrar, s)
 	agentproxyv1.RegisterAgentServiceServer(registrar, s)
 }
 
@@ -45,6 +52,19 @@ func forward[Req agentRequest, Resp any](ctx context.Context, req Req, call func
 		return resp, err
 	}
 	return call(ctx, req)
+}
+
+type sessionRequest interface {
+	agentRequest
+	GetKey() string
+}
+
+// forwardRead is forward for a call that reads one session.
+func forwardRead[Req sessionRequest, Resp any](ctx context.Context, req Req, call func(context.Context, Req, ...grpc.CallOption) (Resp, error)) (resp Resp, err error) {
+	if err := access.From(ctx).RequireRead(req.GetKey()); err != nil {
+		return resp, err
+	}
+	return forward(ctx, req, call)
 }
 
 // forwardAmong is forward for a call in which no agent means all of the caller's.
@@ -60,7 +80,7 @@ func forwardAmong[Req agentRequest, Resp any](ctx context.Context, req Req, amon
 
 // GetSession implements SessionService.
 func (s *Server) GetSession(ctx context.Context, req *sessionv1.GetSessionRequest) (*sessionv1.GetSessionResponse, error) {
-	return forward(ctx, req, s.sessions.GetSession)
+	return forwardRead(ctx, req, s.sessions.GetSession)
 }
 
 // ListSessions implements SessionService.
@@ -70,7 +90,7 @@ func (s *Server) ListSessions(ctx context.Context, req *sessionv1.ListSessionsRe
 
 // ListEvents implements SessionService.
 func (s *Server) ListEvents(ctx context.Context, req *sessionv1.ListEventsRequest) (*sessionv1.ListEventsResponse, error) {
-	return forward(ctx, req, s.sessions.ListEvents)
+	return forwardRead(ctx, req, s.sessions.ListEvents)
 }
 
 // ListIgnoredEvents implements SessionService.
@@ -100,7 +120,7 @@ func (s *Server) Stop(ctx context.Context, req *sessionv1.StopRequest) (*session
 // Watch implements SessionService.
 func (s *Server) Watch(req *sessionv1.WatchRequest, out grpc.ServerStreamingServer[sessionv1.WatchResponse]) error {
 	return s.drainer.Do(out.Context(), func(ctx context.Context) error {
-		in, err := forward(ctx, req, s.sessions.Watch)
+		in, err := forwardRead(ctx, req, s.sessions.Watch)
 		for err == nil {
 			var next *sessionv1.WatchResponse
 			if next, err = in.Recv(); err == nil {

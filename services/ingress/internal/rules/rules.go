@@ -14,6 +14,7 @@ import (
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
+	"github.com/incidentmesh/incidentmesh/internal/template"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/expr"
 )
 
@@ -45,8 +46,8 @@ type rule struct {
 	when    *expr.Program
 	action  sessionv1.Action
 	queue   string
-	message *template
-	context []*template
+	message *template.Template
+	context []*template.Template
 }
 
 // Compile checks the rules at a place in the config, and reports every mistake.
@@ -156,8 +157,8 @@ func (r rule) render(variables expr.Variables, decision *Decision) {
 		return
 	}
 	bindings := bindingsOf(variables)
-	render := func(t *template) string {
-		text, err := t.render(bindings)
+	render := func(t *template.Template) string {
+		text, err := t.Render(bindings)
 		if err != nil {
 			decision.Problems = append(decision.Problems, fmt.Sprintf("a template of %s failed: %v", r.name, err))
 		}

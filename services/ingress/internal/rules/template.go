@@ -1,58 +1,28 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/osteele/liquid"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/incidentmesh/incidentmesh/internal/template"
 )
 
-type template struct{ parsed *liquid.Template }
-
 // parseTemplate returns nil for an empty source.
-func parseTemplate(source string) (*template, error) {
-	if source == "" {
-		return nil, nil
-	}
-	engine := liquid.NewEngine()
-	// These read files.
-	engine.UnregisterTag("include")
-	engine.UnregisterTag("render")
-	parsed, err := engine.ParseString(source)
+func parseTemplate(source string) (*template.Template, error) {
+	parsed, err := template.Parse(source, template.Lenient)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkNames(source); err != nil {
-		return nil, err
-	}
-	// Liquid finds an unknown filter only when it renders.
-	if _, err := parsed.RenderString(nil); err != nil && strings.Contains(err.Error(), "undefined filter") {
-		return nil, err
-	}
-	return &template{parsed}, nil
-}
-
-func (t *template) render(bindings liquid.Bindings) (text string, err error) {
-	if t == nil {
-		return "", nil
-	}
-	// Some filters panic on a value of a type that they did not expect.
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("%v", value)
-		}
-	}()
-	return t.parsed.RenderString(bindings)
+	return parsed, checkNames(source)
 }
 
 var (
-	markup   = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}`)
 	literal  = regexp.MustCompile(`"[^"]*"|'[^']*'`)
-	path     = regexp.MustCompile(`[\w.]+`)
+	dotted   = regexp.MustCompile(`[\w.]+`)
 	printed  = regexp.MustCompile(`^\{\{-?\s*([A-Za-z_]\w*)`)
 	declared = regexp.MustCompile(`\b(?:assign|capture|for|tablerow)\s+(\w+)`)
 )
@@ -65,15 +35,12 @@ func checkNames(source string) error {
 	for _, match := range declared.FindAllStringSubmatch(source, -1) {
 		untyped = append(untyped, match[1])
 	}
-	if rest := markup.ReplaceAllString(source, ""); strings.Contains(rest, "{{") || strings.Contains(rest, "{%") {
-		return errors.New("a {{ or {% is never closed")
-	}
-	for _, tag := range markup.FindAllString(source, -1) {
+	for _, tag := range template.Markup.FindAllString(source, -1) {
 		if match := printed.FindStringSubmatch(tag); match != nil && typed[match[1]] == nil && !slices.Contains(untyped, match[1]) {
 			return fmt.Errorf("there is no variable %q; use event, actor, incident or payload", match[1])
 		}
-		for _, dotted := range path.FindAllString(literal.ReplaceAllString(tag, `""`), -1) {
-			names := strings.Split(dotted, ".")
+		for _, path := range dotted.FindAllString(literal.ReplaceAllString(tag, `""`), -1) {
+			names := strings.Split(path, ".")
 			if message := typed[names[0]]; message != nil && !slices.Contains(untyped, names[0]) {
 				if err := checkFields(message.ProtoReflect().Descriptor(), names); err != nil {
 					return err

@@ -21,11 +21,13 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/session/internal/store"
 )
 
-// Server is SessionService, WorkService and TaskService.
+// Server is all of session's services.
 type Server struct {
 	sessionv1.UnimplementedSessionServiceServer
 	sessionv1.UnimplementedWorkServiceServer
 	sessionv1.UnimplementedTaskServiceServer
+	sessionv1.UnimplementedApprovalServiceServer
+	sessionv1.UnimplementedRunbookServiceServer
 
 	store    *store.Store
 	config   *config.File
@@ -44,6 +46,8 @@ func (s *Server) Register(registrar grpc.ServiceRegistrar) {
 	sessionv1.RegisterSessionServiceServer(registrar, s)
 	sessionv1.RegisterWorkServiceServer(registrar, s)
 	sessionv1.RegisterTaskServiceServer(registrar, s)
+	sessionv1.RegisterApprovalServiceServer(registrar, s)
+	sessionv1.RegisterRunbookServiceServer(registrar, s)
 }
 
 // agentsFor returns the named agent, or for "" all of them. Among narrows all.

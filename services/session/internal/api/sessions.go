@@ -28,6 +28,7 @@ func (s *Server) Admit(ctx context.Context, req *sessionv1.AdmitRequest) (*sessi
 		id := admission.GetMessage().GetId()
 		s.redactor.Message(admission.GetMessage())
 		s.redactor.Message(admission.GetUpdate())
+		s.redactor.Message(admission.GetAttempt())
 		admission.Message.Id = id
 		admission.Trace = batch.start(ctx, admission.GetTrace(), "admit",
 			attribute.String("incidentmesh.agent", agent), attribute.String("incidentmesh.session", admission.GetKey()))
@@ -44,8 +45,10 @@ func checkAdmission(admission *sessionv1.Admission) error {
 		return invalid("a message needs a session key unless its action is ACTION_SKIP")
 	case action == sessionv1.Action_ACTION_JOB && (queue == "" || queue == worker.Turns):
 		return invalid("a job needs a queue other than %q", worker.Turns)
+	case admission.GetAttempt() != nil && (action != sessionv1.Action_ACTION_SKIP || admission.GetKey() == ""):
+		return invalid("an attempt at a decision needs a session key and ACTION_SKIP")
 	default:
-		return nil
+		return checkDecision(admission.GetAttempt().GetDecision())
 	}
 }
 
@@ -68,6 +71,15 @@ func (s *Server) GetSession(ctx context.Context, req *sessionv1.GetSessionReques
 	}
 	session, err := s.store.Session(ctx, agent, req.GetKey())
 	return &sessionv1.GetSessionResponse{Session: session}, err
+}
+
+// FindEvent implements SessionService.
+func (s *Server) FindEvent(ctx context.Context, req *sessionv1.FindEventRequest) (*sessionv1.FindEventResponse, error) {
+	agent, err := s.config.ResolveAgent(req.GetAgent())
+	if err != nil {
+		return nil, err
+	}
+	return s.store.Find(ctx, agent, req)
 }
 
 // ListSessions implements SessionService.

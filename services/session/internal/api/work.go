@@ -69,25 +69,34 @@ func (s *Server) Append(ctx context.Context, req *sessionv1.AppendRequest) (*ses
 func (s *Server) screen(event *sessionv1.Event, lease *sessionv1.Lease) error {
 	switch kind := event.GetKind().(type) {
 	case *sessionv1.Event_ToolCall:
-		// Masked arguments would show a person something other than what runs.
-		if s.redactor.Contains(kind.ToolCall.GetArguments()) {
-			return invalid("the arguments of the tool call contain a secret")
-		}
-		return nil
+		return s.screenCall(kind.ToolCall)
 	case *sessionv1.Event_TextDelta:
 		if store.KindOf(lease) != sessionv1.WorkKind_WORK_KIND_TURN {
 			return invalid("only a turn has text deltas")
 		}
-	case *sessionv1.Event_DetailsFetched, *sessionv1.Event_AgentMessage, *sessionv1.Event_ToolResult:
+	case *sessionv1.Event_DetailsFetched, *sessionv1.Event_AgentMessage, *sessionv1.Event_ToolResult, *sessionv1.Event_Prompted, *sessionv1.Event_HighImpactTools:
 	default:
-		return invalid("a worker may append only fetched details, text deltas, agent messages, tool calls and tool results")
+		return invalid("a worker may append only fetched details, text deltas, agent messages, prompts, and what concerns tools")
 	}
 	s.redactor.Message(event)
 	return nil
 }
 
+// screenCall refuses what it may not mask: that would show a person something other than what runs.
+func (s *Server) screenCall(call *sessionv1.ToolCall) error {
+	if s.redactor.Contains(call.GetArguments()) {
+		return invalid("the arguments of the tool call contain a secret")
+	}
+	return nil
+}
+
 // Finish implements WorkService.
 func (s *Server) Finish(ctx context.Context, req *sessionv1.FinishRequest) (*sessionv1.FinishResponse, error) {
+	for _, result := range req.GetResults() {
+		if err := s.prepareAsk(result.GetLease().GetAgent(), result.GetDone().GetTurn()); err != nil {
+			return nil, err
+		}
+	}
 	batch := spans{tracer: s.tracer}
 	for _, result := range req.GetResults() {
 		s.redactor.Message(result.GetDone())

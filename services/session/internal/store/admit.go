@@ -37,12 +37,7 @@ func (s *Store) Admit(ctx context.Context, agent string, admissions []*sessionv1
 	for _, admission := range admissions {
 		args.addAdmission(admission)
 	}
-	reply, err := s.runWith(ctx, args, func(ctx context.Context) ([]any, error) {
-		if s.options.MinReplicas > 0 {
-			return s.runReplicated(ctx, s.scripts.admit, root(agent), args)
-		}
-		return s.scripts.admit.Run(ctx, s.client, []string{root(agent)}, args.values...).Slice()
-	})
+	reply, err := s.runDurably(ctx, s.scripts.admit, agent, args)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +52,7 @@ func (s *Store) Admit(ctx context.Context, agent string, admissions []*sessionv1
 func (r *reader) admitted() *sessionv1.Admitted {
 	verdict, outcome := r.string(), r.string()
 	if verdict == "refused" {
-		return &sessionv1.Admitted{Refusal: outcome}
+		return &sessionv1.Admitted{Refusal: refusal(outcome)}
 	}
 	result := &sessionv1.Admitted{Duplicate: verdict == "duplicate", Answer: verdict == "answer"}
 	sequence, rest, _ := strings.Cut(outcome, " ")
@@ -65,6 +60,22 @@ func (r *reader) admitted() *sessionv1.Admitted {
 	result.WorkId, rest, _ = strings.Cut(rest, " ")
 	result.Key, result.TaskId, _ = strings.Cut(rest, " ")
 	return result
+}
+
+// refusal words why a message was not stored.
+func refusal(why string) string {
+	switch why {
+	case "no_task":
+		return "there is no such task"
+	case "task_ended":
+		return "the task has ended"
+	case "paused":
+		return "new messages are unavailable while the task is paused"
+	case "skipped_in_rehearsal":
+		return "the agent is unavailable in rehearsal"
+	default:
+		return "the task has been " + why + ", so its conversation is read-only"
+	}
 }
 
 // addAdmission appends what take_admission reads.
@@ -85,6 +96,12 @@ func (a *arguments) addAdmission(admission *sessionv1.Admission) {
 		admission.GetRoute() != nil, strings.Join(admission.GetRoute().GetQueues(), " "))
 	a.addTask(admission)
 	a.addAnswer(admission, event)
+	if admission.GetFindable() {
+		a.add(messageName + message.GetId())
+	} else {
+		a.add("")
+	}
+	a.addAttempt(admission.GetAttempt())
 	a.addUpdate(admission.GetUpdate())
 }
 
@@ -112,6 +129,14 @@ func (a *arguments) addAnswer(admission *sessionv1.Admission, event *sessionv1.E
 
 func started(actor *sessionv1.Actor) *sessionv1.Event {
 	return &sessionv1.Event{Kind: &sessionv1.Event_TurnStarted{TurnStarted: &sessionv1.TurnStarted{Actor: actor}}}
+}
+
+// runDurably is run for a write that is about to be acknowledged.
+func (s *Store) runDurably(ctx context.Context, script *redis.Script, agent string, args *arguments) (*reader, error) {
+	if s.options.MinReplicas == 0 {
+		return s.run(ctx, script, agent, args)
+	}
+	return s.runWith(ctx, args, func(ctx context.Context) ([]any, error) { return s.runReplicated(ctx, script, root(agent), args) })
 }
 
 // runReplicated runs a script and waits for replicas on the same connection,

@@ -114,6 +114,9 @@ func (r *reader) work(agent string, lease time.Duration) *sessionv1.Work {
 	question := &sessionv1.Event{}
 	r.message(question)
 	work.Resumes, work.Stop = question.GetTurnEnded(), r.string()
+	decided := &sessionv1.Event{}
+	r.message(decided)
+	work.Decided, work.CallsStarted = decided.GetApprovalDecided(), r.flag()
 	return work
 }
 

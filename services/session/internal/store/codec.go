@@ -172,5 +172,11 @@ func (r *reader) session(agent string) *sessionv1.Session {
 	r.message(alerts)
 	r.message(lastTurn)
 	session.Alerts, session.LastTurn = alerts.GetAlerts(), lastTurn.GetTurnEnded()
+	session.OpenApproval = r.string()
+	task := &sessionv1.RunbookTask{}
+	if r.message(task) {
+		session.RunbookTask = task
+	}
+	task.State = sessionv1.RunbookTaskState(sessionv1.RunbookTaskState_value[runbookStatePrefix+strings.ToUpper(r.string())])
 	return session
 }

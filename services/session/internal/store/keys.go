@@ -11,6 +11,12 @@ const (
 	wakeChannel   = "im:wake"
 )
 
+// The prefixes of the names in keys.names.
+const (
+	messageName = "message "
+	callName    = "call "
+)
+
 // root starts every key of an agent. Its hash tag puts them in one Cluster slot.
 func root(agent string) string { return "im:{" + agent + "}:" }
 

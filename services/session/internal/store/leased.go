@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -33,6 +34,11 @@ func (s *Store) Append(ctx context.Context, agent string, entries []*sessionv1.P
 	for _, progress := range entries {
 		args.add(progress.GetLease().GetWorkId(), progress.GetLease().GetToken(),
 			progress.GetNumber(), progress.Checkpoint != nil, progress.GetCheckpoint())
+		if progress.CallsStarted == nil {
+			args.add("")
+		} else {
+			args.add(strconv.FormatBool(progress.GetCallsStarted()))
+		}
 		args.addUpdate(progress.GetUpdate())
 		args.add(len(progress.GetEvents()))
 		for _, event := range progress.GetEvents() {
@@ -59,7 +65,7 @@ func (s *Store) runLeased(ctx context.Context, script *redis.Script, agent strin
 	var statuses []*sessionv1.LeaseStatus
 	for reply.more() {
 		status := reply.list()
-		statuses = append(statuses, &sessionv1.LeaseStatus{Held: status.flag(), Stop: status.string()})
+		statuses = append(statuses, &sessionv1.LeaseStatus{Held: status.flag(), Stop: status.string(), Void: status.flag()})
 	}
 	return statuses, reply.err()
 }
@@ -96,6 +102,7 @@ func (a *arguments) addResult(result *sessionv1.Result) {
 	a.add(result.GetLease().GetWorkId(), result.GetLease().GetToken(),
 		verdict, stateName(stateAfter(event.GetTurnEnded())), event, giveUp, result.GetDone().GetMemory(),
 		result.GetRetry().GetHold().AsDuration(), maxFailures, jitter, result.GetTrace())
+	a.addAsk(event)
 }
 
 func doneEvent(kind sessionv1.WorkKind, done *sessionv1.Done) *sessionv1.Event {

@@ -81,3 +81,26 @@ func (s *Store) Ignored(ctx context.Context, agent string) ([]*sessionv1.Ignored
 	}
 	return ignored, reply.err()
 }
+
+// Find returns the event of the first id that a session has, and the session.
+func (s *Store) Find(ctx context.Context, agent string, req *sessionv1.FindEventRequest) (*sessionv1.FindEventResponse, error) {
+	args := with(req.GetKey())
+	for _, id := range req.GetMessageIds() {
+		args.add(messageName + id)
+	}
+	for _, id := range req.GetCallIds() {
+		args.add(callName + id)
+	}
+	reply, err := s.run(ctx, s.scripts.findEvent, agent, args)
+	if err != nil {
+		return nil, err
+	}
+	found := &sessionv1.FindEventResponse{}
+	if view := reply.list(); view.more() {
+		found.Session = view.session(agent)
+	}
+	if entries := reply.list(); entries.more() {
+		found.Event = entries.event()
+	}
+	return found, reply.err()
+}

@@ -56,16 +56,11 @@ func (s *Store) Sessions(ctx context.Context, agents []string, req *sessionv1.Li
 		if agent <= lastAgent {
 			bound = "(" + bound
 		}
-		reply, err := s.run(ctx, s.scripts.listSessions, agent, with(index, value, bound, size+1))
+		page, err := s.indexed(ctx, agent, with(index, value, bound, size+1))
 		if err != nil {
 			return nil, err
 		}
-		for reply.more() {
-			sessions = append(sessions, reply.list().session(agent))
-		}
-		if err := reply.err(); err != nil {
-			return nil, err
-		}
+		sessions = append(sessions, page...)
 	}
 	slices.SortFunc(sessions, func(a, b *sessionv1.Session) int {
 		return cmp.Or(cmp.Compare(created(b), created(a)), cmp.Compare(a.GetAgent(), b.GetAgent()))
@@ -78,6 +73,18 @@ func (s *Store) Sessions(ctx context.Context, agents []string, req *sessionv1.Li
 		Sessions:      sessions[:size],
 		NextPageToken: strconv.FormatInt(created(last), 10) + "." + last.GetAgent(),
 	}, nil
+}
+
+func (s *Store) indexed(ctx context.Context, agent string, args *arguments) ([]*sessionv1.Session, error) {
+	reply, err := s.run(ctx, s.scripts.listSessions, agent, args)
+	if err != nil {
+		return nil, err
+	}
+	var sessions []*sessionv1.Session
+	for reply.more() {
+		sessions = append(sessions, reply.list().session(agent))
+	}
+	return sessions, reply.err()
 }
 
 func created(session *sessionv1.Session) int64 { return session.GetCreatedAt().AsTime().UnixMicro() }

@@ -9,13 +9,9 @@ import (
 
 // Stop ends the chosen turns or has their workers end them, and returns their ids.
 func (s *Store) Stop(ctx context.Context, agent string, req *sessionv1.StopRequest) ([]string, error) {
-	actor := req.GetActor()
-	reason := "stopped by " + cmp.Or(actor.GetName(), actor.GetId(), "request")
-	reply, err := s.run(ctx, s.scripts.stop, agent, with(req.GetKey(), req.GetId(), reason,
-		&sessionv1.Event{Kind: &sessionv1.Event_StopRequested{StopRequested: &sessionv1.StopRequested{Actor: actor}}},
-		started(actor),
-		&sessionv1.Event{Kind: &sessionv1.Event_TurnEnded{TurnEnded: &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_CANCELED, Reason: reason}}},
-		turnPrefix+randomID(), randomID()))
+	args := with(req.GetKey(), req.GetId())
+	args.addStop("stopped", req.GetActor())
+	reply, err := s.run(ctx, s.scripts.stop, agent, args)
 	if err != nil {
 		return nil, err
 	}
@@ -27,6 +23,16 @@ func (s *Store) Stop(ctx context.Context, agent string, req *sessionv1.StopReque
 		ids = append(ids, list.string())
 	}
 	return ids, reply.err()
+}
+
+// addStop appends what take_stop reads.
+func (a *arguments) addStop(verb string, actor *sessionv1.Actor) {
+	reason := verb + " by " + cmp.Or(actor.GetName(), actor.GetId(), "request")
+	a.add(reason,
+		&sessionv1.Event{Kind: &sessionv1.Event_StopRequested{StopRequested: &sessionv1.StopRequested{Actor: actor}}},
+		started(actor),
+		&sessionv1.Event{Kind: &sessionv1.Event_TurnEnded{TurnEnded: &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_CANCELED, Reason: reason}}},
+		turnPrefix+randomID(), randomID())
 }
 
 // WatchStops calls notify whenever one of the agent's running turns may have been

@@ -50,9 +50,9 @@ type Store struct {
 }
 
 type scripts struct {
-	admit, claim, heartbeat, append, finish, redrive, expire *redis.Script
-	stop, getTask, listTasks                                 *redis.Script
-	getSession, listSessions, readLog, listIgnored, listDead *redis.Script
+	admit, claim, heartbeat, append, finish, redrive, expire                   *redis.Script
+	stop, getTask, listTasks, decide, listApprovals, findEvent, setRunbookTask *redis.Script
+	getSession, listSessions, readLog, listIgnored, listDead                   *redis.Script
 }
 
 // New returns a Store on the client, which stays the caller's to close.
@@ -70,6 +70,7 @@ func New(client redis.UniversalClient, options Options) *Store {
 			append: script("append"), finish: script("finish"), redrive: script("redrive"), expire: script("expire"),
 			getSession: script("get_session"), listSessions: script("list_sessions"), readLog: script("read_log"),
 			stop: script("stop"), getTask: script("get_task"), listTasks: script("list_tasks"),
+			decide: script("decide"), listApprovals: script("list_approvals"), findEvent: script("find_event"), setRunbookTask: script("set_runbook_task"),
 			listIgnored: script("list_ignored"), listDead: script("list_dead"),
 		},
 	}
@@ -78,7 +79,7 @@ func New(client redis.UniversalClient, options Options) *Store {
 // script puts the shared functions before a script, since Redis has no require.
 func script(name string) *redis.Script {
 	var source strings.Builder
-	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/session", "lib/task", "lib/work", name} {
+	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/session", "lib/task", "lib/work", "lib/approval", "lib/stop", name} {
 		text, err := sources.ReadFile("lua/" + file + ".lua")
 		if err != nil {
 			panic(err)

@@ -30,7 +30,7 @@ func Run(ctx context.Context, env *host.Env, route Route) error {
 				ID: work.ID(), Session: work.GetSession(), Event: work.GetEvents()[0], Thread: string(work.GetMemory()), redactor: env.Redactor,
 			}}
 			// Session masked with the secrets that it holds; these may be others.
-			env.Redactor.Message(a.outcome.Event.GetTurnEnded())
+			env.Redactor.Message(a.outcome.Event)
 			env.Redactor.Message(a.outcome.Session.GetIncident())
 			return a.deliver(leased, ctx)
 		})

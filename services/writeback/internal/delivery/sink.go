@@ -5,10 +5,12 @@ package delivery
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/approval"
 	"github.com/incidentmesh/incidentmesh/internal/redact"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 	"github.com/incidentmesh/incidentmesh/services/writeback/internal/plain"
@@ -17,7 +19,7 @@ import (
 // HoldForSetting is how often a delivery that waits for a setting looks again.
 const HoldForSetting = 15 * time.Second
 
-// ErrFetched, in place of a target, says that the receiver has the outcome already.
+// ErrFetched stands in place of a target when the receiver has the outcome already.
 var ErrFetched = errors.New("nothing, since the receiver fetched it itself")
 
 // Sink is a place that is told how turns end. Its errors are faults: a final one
@@ -43,10 +45,12 @@ type Outcome struct {
 	// ID is random, and the same on every attempt.
 	ID      string
 	Session *sessionv1.Session
-	// Event is the end of the turn.
+	// Event is the end of a turn, or the answer to a note that tried to decide an approval.
 	Event *sessionv1.Event
 	// Thread is the receipt of the session's first delivery to this sink, if any.
 	Thread string
+	// NotesDecide is true where the reader can decide an approval by a note.
+	NotesDecide bool
 
 	redactor *redact.Redactor
 }
@@ -55,9 +59,22 @@ type Outcome struct {
 // characters that the sink takes; cutting to it is left to the sink.
 func (o *Outcome) Text(limit int) string {
 	const maxReason = 500
+	if decided := o.Event.GetApprovalDecided(); decided != nil {
+		return fmt.Sprintf("Done: %s was %s.", decided.GetCode(), approval.Outcome(decided))
+	}
+	if refused := o.Event.GetDecisionRefused(); refused != nil {
+		return "Nothing was decided: " + refused.GetReason() + "."
+	}
 	turn := o.Event.GetTurnEnded()
 	// Dropping the markup can join the pieces of a secret, so it is masked again.
 	reply, reason := o.redactor.String(plain.Text(turn.GetReply(), limit)), text.Clip(turn.GetReason(), maxReason)
+	if request := turn.GetApproval(); request != nil {
+		how := approval.ByCommand(request.GetCode())
+		if o.NotesDecide {
+			how = approval.ByText("note", request.GetCode())
+		}
+		return strings.TrimSpace(approval.Request(request, how) + "\n\n" + reply)
+	}
 	var headline string
 	switch turn.GetOutcome() {
 	case sessionv1.Outcome_OUTCOME_COMPLETED:

@@ -6,6 +6,8 @@ import (
 	"net/url"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -29,7 +31,10 @@ type Channel struct {
 func New(env *host.Env, agent string, config *configv1.PagerDuty, cache redis.UniversalClient) *Channel {
 	c := &client{config: config, credentials: env.Credentials(), egress: env.Egress}
 	if app := config.GetClientCredentials(); app != nil {
-		c.app = &appTokens{config: app, http: env.Egress.Client(nil, app.GetTokenUrl()), redactor: env.Redactor}
+		c.app = c.credentials.Tokens(clientcredentials.Config{
+			ClientID: app.GetClientId(), TokenURL: app.GetTokenUrl(), AuthStyle: oauth2.AuthStyleInParams,
+			Scopes: []string{"as_account-" + app.GetAccount(), "incidents.read", "incidents.write", "users.read"},
+		})
 	}
 	return &Channel{
 		agent:    agent,

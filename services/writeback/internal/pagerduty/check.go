@@ -1,6 +1,7 @@
 package pagerduty
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -27,7 +28,7 @@ func (c *Channel) Check(ctx context.Context, live bool, webhookURLs []string) []
 	if err == nil {
 		stated, infer, err = config.StatedSelfUsers(settings, c.client.credentials.Secrets)
 	}
-	if err != nil {
+	if err = cmp.Or(err, config.CheckApprovers(settings, stated)); err != nil {
 		return []host.Finding{host.Failure.Findingf(subject, "%v", err)}
 	}
 	if unset != nil {
@@ -54,9 +55,12 @@ func (c *Channel) Check(ctx context.Context, live bool, webhookURLs []string) []
 func (c *Channel) checkSelfUser(ctx context.Context, subject string, stated []string) host.Finding {
 	self, err := c.self.lookUp(ctx)
 	from, _ := c.client.from() // The lookup has read it too.
+	approverErr := config.CheckApprovers(c.client.config, []string{self.ID})
 	switch delivers := c.client.config.GetDeliverReplies(); {
 	case err != nil:
 		return host.Failure.Findingf(subject, "cannot look up the mesh's own user: %v", err)
+	case approverErr != nil:
+		return host.Failure.Findingf(subject, "%v", approverErr)
 	case self.ID != "" && len(stated) > 0 && !slices.Contains(stated, self.ID):
 		return host.Warning.Findingf(subject, "the token acts as %s (%s), but only the events of %s are skipped as echoes", self.Name, self.ID, strings.Join(stated, ", "))
 	case self.ID != "":

@@ -40,7 +40,7 @@ type client struct {
 	credentials auth.Credentials
 	egress      *egress.Policy
 	// Nil unless the channel has client credentials.
-	app   *appTokens
+	app   *auth.Tokens
 	limit rateLimit
 
 	mu sync.Mutex
@@ -86,7 +86,7 @@ func (c *client) authorize(req *http.Request) error {
 	}
 	switch {
 	case c.app != nil:
-		if token, err = c.app.bearer(req.Context(), token); err != nil {
+		if token, err = c.app.Bearer(req.Context(), token); err != nil {
 			return err
 		}
 	case !strings.HasPrefix(token, "Bearer ") && !strings.HasPrefix(token, "Token token="):
@@ -106,7 +106,7 @@ func (c *client) do(ctx context.Context, method, path string, request, answer an
 	defer cancel()
 	status, body, err := c.exchange(ctx, method, path, request)
 	if status == http.StatusUnauthorized && c.app != nil {
-		c.app.forget() // It may have been revoked before its time.
+		c.app.Forget() // It may have been revoked before its time.
 		status, body, err = c.exchange(ctx, method, path, request)
 	}
 	switch {

@@ -59,6 +59,7 @@ func (c *Channel) Target(ctx context.Context, outcome *delivery.Outcome) (string
 
 // Post implements [delivery.Sink].
 func (c *Channel) Post(ctx context.Context, target string, outcome *delivery.Outcome) (string, error) {
+	outcome.NotesDecide = len(c.client.config.GetApprovers()) > 0
 	body := outcome.Text(int(c.client.config.GetMaxNoteLength()))
 	if source := outcome.Session.GetIncident(); source.GetId() != target {
 		body = fmt.Sprintf("About %s (%s), which was merged into this incident:\n\n%s", source.GetId(), text.Clip(source.GetTitle(), 200), body)

@@ -44,8 +44,8 @@ type Sink struct {
 
 // New returns the sink.
 func New(env *host.Env, config *configv1.SolidPingSink) *Sink {
-	bearer := env.Credentials().Authorizer(&configv1.Auth{Kind: &configv1.Auth_Bearer{Bearer: config.GetToken()}})
-	return &Sink{config, env.Credentials(), env.Egress.Client(bearer, config.GetUrl()), sessionv1.NewTaskServiceClient(env.SessionConn)}
+	bearer := &configv1.Auth{Kind: &configv1.Auth_Bearer{Bearer: config.GetToken()}}
+	return &Sink{config, env.Credentials(), env.Credentials().Client(bearer, config.GetUrl()), sessionv1.NewTaskServiceClient(env.SessionConn)}
 }
 
 // CheckSecret reports why there is no token to post with.

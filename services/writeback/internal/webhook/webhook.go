@@ -45,11 +45,12 @@ type turnData struct {
 	Reply    string          `json:"reply"`
 	Reason   string          `json:"reason"`
 	Incident json.RawMessage `json:"incident"`
+	Approval json.RawMessage `json:"approval,omitempty"`
 }
 
 // New returns the sink.
 func New(env *host.Env, config *configv1.WebhookSink) *Sink {
-	return &Sink{config: config, secrets: env.Secrets, http: env.Egress.Client(env.Credentials().Authorizer(config.GetAuth()), config.GetUrl())}
+	return &Sink{config: config, secrets: env.Secrets, http: env.Credentials().Client(config.GetAuth(), config.GetUrl())}
 }
 
 // Target implements [delivery.Sink].
@@ -120,11 +121,15 @@ func (s *Sink) sign(id string, now time.Time, body []byte) (string, error) {
 }
 
 func encode(outcome *delivery.Outcome) ([]byte, error) {
-	incident, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(outcome.Session.GetIncident())
-	if err != nil {
-		return nil, fault.New(fault.Invalid, "cannot encode the incident: %w", err)
+	turn, encoder := outcome.Event.GetTurnEnded(), protojson.MarshalOptions{UseProtoNames: true}
+	incident, err := encoder.Marshal(outcome.Session.GetIncident())
+	var request []byte
+	if err == nil && turn.GetApproval() != nil {
+		request, err = encoder.Marshal(turn.GetApproval())
 	}
-	turn := outcome.Event.GetTurnEnded()
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "cannot encode the outcome: %w", err)
+	}
 	return json.Marshal(payload{Type: "turn.ended", Timestamp: outcome.Event.GetTime().AsTime(), Data: turnData{
 		Agent:    outcome.Session.GetAgent(),
 		Session:  outcome.Session.GetKey(),
@@ -133,5 +138,6 @@ func encode(outcome *delivery.Outcome) ([]byte, error) {
 		Reply:    turn.GetReply(),
 		Reason:   turn.GetReason(),
 		Incident: incident,
+		Approval: request,
 	}})
 }

@@ -3,7 +3,6 @@
 package a2a
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 	agentproxyv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/agentproxy/v1"
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/redact"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
@@ -33,7 +33,7 @@ type Agent struct {
 
 // New returns the agent. Its card is fetched when it is first needed.
 func New(env *host.Env, config *configv1.A2A) *Agent {
-	client := env.Egress.Client(env.Credentials().Authorizer(config.GetAuth()), config.GetUrl(), config.GetEndpoint())
+	client := env.Credentials().Client(config.GetAuth(), config.GetUrl(), config.GetEndpoint())
 	client.Transport = tolerant{client.Transport}
 	return &Agent{config: config, http: client, redactor: env.Redactor}
 }
@@ -68,8 +68,8 @@ func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded
 	if err == nil {
 		return r.outcome(), nil
 	}
-	if cause := context.Cause(ctx); errors.Is(cause, worker.ErrTimeUp) || errors.Is(cause, worker.ErrStopped) {
-		p.cancel(context.WithoutCancel(ctx), cmp.Or(r.task.ID, r.question.Task))
+	if cause := context.Cause(ctx); errors.Is(cause, worker.ErrTimeUp) || errors.Is(cause, worker.ErrStopped) || (r.saved && fault.Final(err)) {
+		p.cancel(ctx, turn, r.task.ID)
 	} else if r.task.ID == "" {
 		a.cached.Store(nil) // The agent may have moved.
 	}
@@ -79,6 +79,6 @@ func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded
 // Cancel implements [agent.Canceler].
 func (a *Agent) Cancel(ctx context.Context, turn *agent.Turn) {
 	if p, err := a.resolve(ctx); err == nil {
-		p.cancel(ctx, cmp.Or(a2a.TaskID(turn.GetCheckpoint()), questionOf(turn).Task))
+		p.cancel(ctx, turn, a2a.TaskID(turn.GetCheckpoint()))
 	}
 }

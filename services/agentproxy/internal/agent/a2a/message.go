@@ -3,11 +3,8 @@ package a2a
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/google/uuid"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/a2aparts"
@@ -29,18 +26,14 @@ type ids struct {
 	URL        string `json:"url,omitempty"`
 }
 
-func derive(parts ...string) string {
-	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("incidentmesh:"+strings.Join(parts, ":"))).String()
-}
-
-func messageID(turn *agent.Turn) string { return derive(turn.ID()) }
+func messageID(turn *agent.Turn) string { return agent.DeriveID(turn.ID()) }
 
 // messageFor has the same ids on every attempt. Asker is the task that it answers, or nil.
 func messageFor(turn *agent.Turn, card card, asker *a2a.Task) *a2a.Message {
 	session := turn.GetSession()
 	message := &a2a.Message{
 		ID:        messageID(turn),
-		ContextID: derive(session.GetAgent(), session.GetKey(), session.GetCreatedAt().AsTime().Format(time.RFC3339Nano)),
+		ContextID: turn.ConversationID(),
 		Role:      a2a.MessageRoleUser,
 	}
 	var sent, inlined []*sessionv1.Attachment
@@ -48,7 +41,7 @@ func messageFor(turn *agent.Turn, card card, asker *a2a.Task) *a2a.Message {
 		if said.GetCallerId() != "" {
 			message.SetMeta(callerIDKey, said.GetCallerId())
 		}
-		for _, attachment := range said.GetAttachments() {
+		for _, attachment := range agent.Attached(said) {
 			if card.takes(mediaType(attachment)) {
 				sent = append(sent, attachment)
 			} else {
@@ -64,7 +57,7 @@ func messageFor(turn *agent.Turn, card card, asker *a2a.Task) *a2a.Message {
 	if session.GetIncident() != nil && card.takes(jsonType) {
 		sent = append(sent, idsOf(session))
 	}
-	message.Parts = a2aparts.Parts(turn.Prompt(inlined), sent)
+	message.Parts = a2aparts.Parts(turn.Prompt(agent.Wording{Inlined: inlined}), sent)
 	return message
 }
 

@@ -23,7 +23,8 @@ const staleFor = 15 * time.Second
 type question struct {
 	Task a2a.TaskID `json:"task"`
 	// Status is the fingerprint of the status that asked.
-	Status string `json:"status"`
+	Status string       `json:"status"`
+	HITL   hitlQuestion `json:"hitl,omitzero"`
 }
 
 func questionOf(turn *agent.Turn) (q question) {
@@ -79,7 +80,9 @@ func (r *run) outcome() *sessionv1.TurnEnded {
 	default:
 		// The question comes first, so that no cut can lose it.
 		ended.Outcome, ended.Reply = sessionv1.Outcome_OUTCOME_NEEDS_HUMAN, paragraphs(said, reply)
-		ended.Continuation, _ = json.Marshal(question{r.task.ID, fingerprint(r.task.Status)})
+		asked := question{Task: r.task.ID, Status: fingerprint(r.task.Status)}
+		asked.HITL, ended.Approval = readHITL(message, r.turn)
+		ended.Continuation, _ = json.Marshal(asked)
 		if state == a2a.TaskStateAuthRequired {
 			ended.Reason = "it needs authorization"
 		}

@@ -1,11 +1,13 @@
 package a2a
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -15,6 +17,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/redact"
 	"github.com/incidentmesh/incidentmesh/internal/text"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
 )
 
 const (
@@ -29,6 +32,8 @@ const (
 	current       = "1.0"
 	legacy        = "0.3"
 )
+
+var errStreamEnded = errors.New("its stream ended before it named a task")
 
 // A peer is an agent as its card describes it, and makes the calls to it.
 type peer struct {
@@ -62,7 +67,7 @@ func (p *peer) stream(ctx context.Context, message *a2a.Message, events chan<- a
 			case <-ctx.Done():
 			}
 		}
-		return fault.New(fault.Unavailable, "its stream ended before it named a task")
+		return fault.New(fault.Unavailable, "%w", errStreamEnded)
 	})
 }
 
@@ -77,8 +82,8 @@ func (p *peer) getTask(ctx context.Context, id a2a.TaskID, history int) (*a2a.Ta
 	return task, err
 }
 
-// listTasks returns a context's newest tasks, or none if the version cannot list.
-func (p *peer) listTasks(ctx context.Context, contextID string) ([]*a2a.Task, error) {
+// findTask looks for a message among a context's newest tasks, if the version can list.
+func (p *peer) findTask(ctx context.Context, contextID, messageID string) (*a2a.Task, error) {
 	if p.version == legacy {
 		return nil, nil
 	}
@@ -94,17 +99,24 @@ func (p *peer) listTasks(ctx context.Context, contextID string) ([]*a2a.Task, er
 		}
 		return err
 	})
-	return tasks, err
+	if i := slices.IndexFunc(tasks, func(task *a2a.Task) bool { return task != nil && hasMessage(task, messageID) }); i >= 0 {
+		return tasks[i], nil
+	}
+	return nil, err
 }
 
 // cancel asks the agent to stop a task whose result nobody will read, so that it
 // does not run beside the session's next turn. The agent may refuse.
-func (p *peer) cancel(ctx context.Context, id a2a.TaskID) {
-	if id == "" {
-		return
-	}
-	ctx, done := context.WithTimeout(ctx, cancelTimeout)
+func (p *peer) cancel(ctx context.Context, turn *agent.Turn, id a2a.TaskID) {
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer done()
+	if id = cmp.Or(id, questionOf(turn).Task); id == "" {
+		found, _ := p.findTask(ctx, turn.ConversationID(), messageID(turn))
+		if found == nil {
+			return
+		}
+		id = found.ID
+	}
 	_ = p.call(func(params a2aclient.ServiceParams) error {
 		_, err := p.transport.CancelTask(ctx, params, &a2a.CancelTaskRequest{Tenant: p.tenant, ID: id})
 		return err
@@ -120,7 +132,7 @@ func (p *peer) call(do func(a2aclient.ServiceParams) error) (err error) {
 			err = fault.New(fault.Refused, "the agent's answer is not valid A2A")
 		}
 	}()
-	params := a2aclient.ServiceParams{}
+	params := a2aclient.ServiceParams{a2a.SvcParamExtensions: {hitlURI}}
 	if p.version == current {
 		params[versionHeader] = []string{current}
 	}

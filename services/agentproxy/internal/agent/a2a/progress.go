@@ -23,10 +23,15 @@ const (
 // SDK's own fold refuses updates that real agents send.
 func (r *run) take(ctx context.Context, event a2a.Event) error {
 	var appended string
+	r.aside = nil
 	switch e := event.(type) {
 	case *a2a.Message:
-		r.direct = e
-		return nil
+		if r.task.ID == "" {
+			r.direct = e
+			return nil
+		}
+		r.aside = e
+		return r.logProgress(ctx, e)
 	case *a2a.Task:
 		r.task.Status, r.task.Artifacts = e.Status, slices.DeleteFunc(e.Artifacts, func(a *a2a.Artifact) bool { return a == nil })
 	case *a2a.TaskStatusUpdateEvent:
@@ -48,7 +53,10 @@ func (r *run) take(ctx context.Context, event a2a.Event) error {
 			appended = rest
 		}
 	}
-	return cmp.Or(r.turn.Stream(ctx, appended), r.logProgress(ctx))
+	if err := r.turn.Stream(ctx, appended); err != nil || r.task.Status.State != a2a.TaskStateWorking {
+		return err
+	}
+	return r.logProgress(ctx, r.task.Status.Message)
 }
 
 // addArtifact returns the text that it adds to the end of the last artifact, if any.
@@ -59,7 +67,7 @@ func (r *run) addArtifact(update *a2a.TaskArtifactUpdateEvent) string {
 	artifacts := r.task.Artifacts
 	switch i := slices.IndexFunc(artifacts, func(a *a2a.Artifact) bool { return a.ID == update.Artifact.ID }); {
 	case i < 0:
-		r.task.Artifacts = append(artifacts, update.Artifact)
+		r.task.Artifacts = append(r.task.Artifacts, update.Artifact)
 	case !update.Append:
 		artifacts[i] = update.Artifact
 	default:
@@ -84,9 +92,9 @@ func (r *run) saveID(ctx context.Context) error {
 	return err
 }
 
-func (r *run) logProgress(ctx context.Context) error {
-	said := messageText(r.task.Status.Message)
-	if said == "" || r.task.Status.State != a2a.TaskStateWorking || len(r.logged) >= maxProgressMessages || slices.Contains(r.logged, said) {
+func (r *run) logProgress(ctx context.Context, message *a2a.Message) error {
+	said := messageText(message)
+	if said == "" || len(r.logged) >= maxProgressMessages || slices.Contains(r.logged, said) {
 		return nil
 	}
 	r.logged = append(r.logged, said)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
+	"github.com/incidentmesh/incidentmesh/worker"
 )
 
 const (
@@ -36,6 +37,8 @@ type run struct {
 	saved bool
 	// Set if the agent answered with a message.
 	direct *a2a.Message
+	// Set while the last thing that it sent is a message beside its task.
+	aside *a2a.Message
 	// The progress messages that have been logged.
 	logged []string
 }
@@ -47,8 +50,19 @@ func (r *run) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	found, err := r.findEarlier(ctx, asker)
+	if err != nil {
+		return err
+	}
 	message := messageFor(r.turn, r.peer.card, asker)
-	found, err := r.findEarlier(ctx, message, asker)
+	if found == nil && asker != nil {
+		err = r.question.HITL.answer(ctx, r.turn, message)
+	} else if found == nil && r.turn.GetDecided() != nil {
+		err = fault.New(fault.Refused, "the agent no longer has the task that asked for approval")
+		if r.turn.GetCallsStarted() {
+			err = worker.Permanent(worker.ErrOutcomeUnknown)
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -93,22 +107,19 @@ func (r *run) movedOn(task *a2a.Task) bool {
 		(hasMessage(task, messageID(r.turn)) || (len(task.History) == 0 && fingerprint(task.Status) != r.question.Status))
 }
 
-func (r *run) findEarlier(ctx context.Context, sent *a2a.Message, asker *a2a.Task) (*a2a.Task, error) {
+func (r *run) findEarlier(ctx context.Context, asker *a2a.Task) (*a2a.Task, error) {
 	if asker != nil && r.movedOn(asker) {
 		return asker, nil
 	}
 	if asker != nil || r.turn.GetAttempt() == 1 {
 		return nil, nil
 	}
-	tasks, err := r.peer.listTasks(ctx, sent.ContextID)
-	if i := slices.IndexFunc(tasks, func(task *a2a.Task) bool { return task != nil && hasMessage(task, sent.ID) }); i >= 0 {
-		return tasks[i], nil
-	}
+	task, err := r.peer.findTask(ctx, r.turn.ConversationID(), messageID(r.turn))
 	// An agent that cannot list may say so with any status, so do not insist.
 	if fault.Final(err) || r.turn.GetAttempt() > maxRestarts {
-		return nil, nil
+		return task, nil
 	}
-	return nil, err
+	return task, err
 }
 
 func hasMessage(task *a2a.Task, id string) bool {
@@ -150,6 +161,9 @@ func (r *run) stream(ctx, sending context.Context, message *a2a.Message) error {
 				return r.take(ctx, task)
 			}
 		case err := <-broken:
+			if errors.Is(err, errStreamEnded) {
+				r.direct = r.aside // The JavaScript SDK ends a task's stream, and its work, at a message.
+			}
 			return err
 		case <-interrupted:
 			return ctx.Err()

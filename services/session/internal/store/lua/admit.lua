@@ -1,7 +1,7 @@
 -- Stores messages and queues the work that they start.
 -- In:  how long to remember a message; then for each, what take_admission reads.
 -- Out: for each, {'new', 'answer' or 'duplicate', "<sequence> <work id> <session
---      key> <task id>"}, or {'refused', why}.
+--      key> <task id>"}, or {'refused', why in a word}.
 
 local MAX_IGNORED = 1000
 -- A waiting turn takes no more messages once it holds this many bytes.
@@ -15,29 +15,32 @@ local function take_admission()
   a.has_route, a.route = take_flag(), take()
   a.task, a.opens_task, a.caller, a.conversation = take(), take_flag(), take(), take()
   a.may_answer, a.event_as_answer = take_flag(), take()
+  a.name = take()
+  if take_flag() then
+    a.decision, a.forbidden, a.answer_to, a.refusals = take_decision(), take_flag(), take(), {}
+    for _ = 1, take_number() do
+      local why = take()
+      a.refusals[why] = take()
+    end
+  end
   a.update = take_update()
   return a
 end
 
-local function open_session(key)
-  if call('EXISTS', keys.session(key)) == 1 then return end
-  local created = unique_time(keys.sessions)
-  call('HSET', keys.session(key), 'created', created)
-  call('ZADD', keys.sessions, created, key)
-end
-
 local function refusal_of(a)
+  local state = call('HGET', keys.session(a.key), 'task_state')
+  if state and state ~= 'running' then return state end
   if a.task == '' or a.opens_task then return nil end
   local task = load_task(a.task)
-  if not task or task.session ~= a.key or task.caller ~= a.caller then return 'there is no such task' end
-  if task.state == 'completed' or task.state == 'failed' or task.state == 'canceled' then return 'the task has ended' end
+  if not task or task.session ~= a.key or task.caller ~= a.caller then return 'no_task' end
+  if task.state == 'completed' or task.state == 'failed' or task.state == 'canceled' then return 'task_ended' end
 end
 
 -- The question that the message answers, if any.
 local function question_for(a, route)
   if a.task ~= '' and not a.opens_task then
     local task = load_task(a.task)
-    return task.state == 'waiting' and { sequence = task.question, route = task.route }
+    return has_question(task) and { sequence = task.question, route = task.route }
   end
   if not a.may_answer then return nil end
   local s = fields(keys.session(a.key), 'question', 'question_route', 'question_task')
@@ -78,6 +81,13 @@ local function start_turn(a, route, question)
   return sequence, turn.id, turn.task or ''
 end
 
+local function answer_attempt(a)
+  local approval, result = nil, 'forbidden'
+  if not a.forbidden then approval, result = decide(a.decision, a.key) end
+  local sequence = result == 'done' and approval.decided or log(a.key, a.refusals[result], {})
+  deliver(a.key, sequence, a.answer_to, a.rank, a.trace, a.work_id)
+end
+
 -- Returns the sequence, the work id and the task id.
 local function admit(a)
   if a.key == '' then
@@ -86,7 +96,7 @@ local function admit(a)
     return 0, '', ''
   end
   open_session(a.key)
-  update_incident(a.key, a.update)
+  if update_incident(a.key, a.update) then void_approvals(a.key) end
   if a.has_route and a.update.incident ~= '' then call('HSET', keys.session(a.key), 'route', a.route) end
   if a.action == 'job' then
     local job = { id = a.work_id, session = a.key, queue = a.queue, kind = 'job', rank = a.rank }
@@ -105,12 +115,16 @@ local remember_ms = take()
 
 local function admit_once(a)
   local outcome = call('GET', keys.seen(a.digest))
+  local named = not outcome and a.name ~= '' and call('ZSCORE', keys.names(a.key), a.name)
+  if named then outcome = named .. ' ' .. work_of(entry_at(a.key, named)) .. ' ' .. a.key end
   if outcome then
     a.verdict = 'duplicate'
   else
     local refusal = refusal_of(a)
     if refusal then return { 'refused', refusal } end
     local sequence, work_id, task_id = admit(a)
+    if a.name ~= '' then call('ZADD', keys.names(a.key), sequence, a.name) end
+    if a.decision then answer_attempt(a) end
     outcome = sequence .. ' ' .. work_id .. ' ' .. a.key .. ' ' .. task_id
   end
   -- A duplicate writes too, so that the WAIT after this script covers the original.

@@ -8,6 +8,7 @@ local MAX_DELTAS = 10000
 local function take_progress()
   local p = { events = {} }
   p.number, p.has_checkpoint, p.checkpoint = take_number(), take_flag(), take()
+  p.calls_started = take()
   p.update = take_update()
   for i = 1, take_number() do
     local is_delta, event = take_flag(), take()
@@ -23,6 +24,19 @@ local function add_delta(work, event)
   wake('session ' .. work.session)
 end
 
+-- The check and the record are one step, so that no resolve falls between them.
+local function record_start(work, started)
+  local approval = work.approval and load_approval(work.approval)
+  work.void = started == 'true' and not (approval and approval.state == 'approved')
+  if work.void or not approval then return end
+  if started == 'true' then
+    call('HSET', keys.approval(approval.code), 'started', 1)
+  else
+    call('HDEL', keys.approval(approval.code), 'started')
+    if call('HEXISTS', keys.work(work.id), 'outdated') == 1 then void_approval_of(work) end
+  end
+end
+
 local function apply(work, p)
   local key = keys.work(work.id)
   call('HSET', key, 'number', p.number)
@@ -31,7 +45,7 @@ local function apply(work, p)
   elseif p.has_checkpoint then
     call('HDEL', key, 'checkpoint', 'saved')
   end
-  update_incident(work.session, p.update)
+  if update_incident(work.session, p.update) then void_approvals(work.session) end
   -- What a turn has found out is a part of its input from here on.
   if work.kind == 'turn' and p.update.incident ~= '' and not p.update.partial then
     call('HSET', key, 'incident', p.update.incident)
@@ -43,9 +57,10 @@ end
 
 local lease_ms, statuses = take_number(), {}
 while arguments_left() do
-  local work = take_leased_work()
+  local work = leased_work(take(), take())
   local progress = take_progress()
   if work then
+    if progress.calls_started ~= '' and progress.number >= tonumber(work.number or 0) then record_start(work, progress.calls_started) end
     if progress.number > tonumber(work.number or 0) then apply(work, progress) end
     renew(work, lease_ms)
   end

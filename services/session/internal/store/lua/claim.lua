@@ -33,8 +33,10 @@ local function freeze(work)
   call('HSET', key, 'recorded_from', (s.shown or 0) + 1, 'last', s.sequence, 'room', 0)
   if s.incident then call('HSET', key, 'incident', s.incident) end
   if s.alerts then call('HSET', key, 'alerts', s.alerts) end
-  -- A turn that is already stopped shows the agent nothing.
-  if not work.stop then call('HSET', session, 'shown', s.sequence) end
+  -- No message can stand between a tool call and its result, and a turn that is
+  -- already stopped shows the agent nothing.
+  if work.approval or work.stop then return call('HSET', key, 'last', 0) end
+  call('HSET', session, 'shown', s.sequence)
 end
 
 -- True for a message that started nothing, or a turn that has since failed.
@@ -86,15 +88,19 @@ local function lease(work)
   local session, bytes = view(work.session, work.kind ~= 'delivery', w), #resumes
   for _, entry in ipairs(entries) do bytes = bytes + #event_of(entry) end
   for _, value in ipairs(session) do bytes = bytes + #tostring(value) end
+  local approval = work.approval and load_approval(work.approval)
   return { work.id, work.token, work.attempt, now - w.began, w.checkpoint or '', now - (w.saved or now),
     call('HGET', keys.session(work.session), 'memory:' .. queue) or '', w.trace, session, entries, omitted,
-    resumes, work.stop or '' }, bytes
+    resumes, work.stop or '', approval and event_of(entry_at(work.session, approval.decided)) or '',
+    approval and approval.started or 0 }, bytes
 end
 
 for _, id in ipairs(overdue(keys.leased(queue))) do take_back(load_work(id)) end
 for _, id in ipairs(overdue(keys.delayed(queue))) do
   call('ZREM', keys.delayed(queue), id)
-  make_ready(load_work(id))
+  local work = load_work(id)
+  local approval = work.approval and load_approval(work.approval)
+  if approval and approval.state == 'open' then settle(approval, 'expired') else make_ready(work) end
 end
 
 if limit > 0 then count = math.min(count, limit - call('ZCARD', keys.leased(queue))) end

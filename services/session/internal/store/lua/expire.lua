@@ -13,6 +13,18 @@ local function delete_work(id)
   return following
 end
 
+-- Drops the names of a session's events up to a sequence, with their approvals.
+local function forget(key, last)
+  for _, name in ipairs(call('ZRANGEBYSCORE', keys.names(key), '-inf', last)) do
+    local code = string.match(name, '^code (.+)')
+    if code then
+      call('DEL', keys.approval(code))
+      call('ZREM', keys.approvals, code)
+    end
+  end
+  call('ZREMRANGEBYSCORE', keys.names(key), '-inf', last)
+end
+
 local function expire(key)
   local session, lanes, dead = keys.session(key), {}, {}
   for _, field in ipairs(call('HKEYS', session)) do
@@ -35,7 +47,9 @@ local function expire(key)
     delete_work(id)
   end
   for _, id in ipairs(call('ZRANGE', keys.tasks('', key, ''), 0, -1)) do delete_task(id) end
-  local indexed = fields(session, 'open_on', 'alert_key')
+  forget(key, '+inf')
+  local indexed = fields(session, 'open_on', 'alert_key', 'runbook')
+  if indexed.runbook then call('ZREM', keys.runbook(indexed.runbook), key) end
   if indexed.open_on then call('ZREM', keys.open_on(indexed.open_on), key) end
   if indexed.alert_key then call('ZREM', keys.alert_key(indexed.alert_key), key) end
   call('ZREM', keys.sessions, key)
@@ -69,6 +83,7 @@ local function trim(key, cutoff)
   for _, entry in ipairs(call('XRANGE', keys.log(key), '-', (first_needed(key) - 1) .. '-0', 'COUNT', STEP)) do
     if time_of(entry) > cutoff then break end
     delete_task(task_of(entry))
+    forget(key, sequence_of(entry))
     old = old + 1
   end
   if old > 0 then call('XTRIM', keys.log(key), 'MAXLEN', call('XLEN', keys.log(key)) - old) end

@@ -4,7 +4,7 @@
 
 local lease_ms, statuses = take_number(), {}
 while arguments_left() do
-  local work = take_leased_work()
+  local work = leased_work(take(), take())
   if work then renew(work, lease_ms) end
   statuses[#statuses + 1] = status_of(work)
 end

@@ -1,4 +1,4 @@
--- In:  the index ('open_on', 'alert_key' or '') and its value; the greatest
+-- In:  the index ('open_on', 'alert_key', 'runbook' or '') and its value; the greatest
 --      creation time to return, as a range bound; how many.
 -- Out: their views, newest first.
 

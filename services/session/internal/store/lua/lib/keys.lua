@@ -12,6 +12,8 @@ local keys = {
   ignored = root .. 'ignored',
   -- A sorted set of work ids, by when they were given up.
   dead = root .. 'dead',
+  -- A sorted set of the codes of open approvals, by when they were asked.
+  approvals = root .. 'approvals',
 }
 
 -- A hash, a stream of events with ids "<sequence>-0", and a stream of text
@@ -20,8 +22,16 @@ function keys.session(key) return root .. 'session:' .. key end
 function keys.log(key) return root .. 'log:' .. key end
 function keys.deltas(key) return root .. 'deltas:' .. key end
 
+-- A sorted set of names for a session's events, by their sequence: "message <id>",
+-- and for a turn's end that asks for approval, "code <code>" and "call <id>".
+function keys.names(key) return root .. 'names:' .. key end
+
+-- A hash, kept as long as the event that asked.
+function keys.approval(code) return root .. 'approval:' .. code end
+
 -- Indexes, scored like keys.sessions.
 function keys.open_on(service) return root .. 'open:' .. service end
+function keys.runbook(id) return root .. 'runbook:' .. id end
 function keys.alert_key(alert_key) return root .. 'alert:' .. alert_key end
 
 -- A hash, and sorted sets of task ids by their last change in µs. An empty

@@ -44,15 +44,18 @@ end
 -- The task of a turn, unless it has none or that has been trimmed away.
 local function task_of_turn(turn) return turn.task and load_task(turn.task) end
 
+local function has_question(task) return task.state == 'waiting' and task.question ~= '' end
+
 local function task_gains_turn(task)
   if call('HINCRBY', keys.task(task.id), 'turns', 1) == 1 then set_task_state(task, 'queued') end
 end
 
 -- A task takes the state that its last turn ends in.
-local function task_loses_turn(task, sequence, ending, route)
+-- One that waits for an approval has no question to answer.
+local function task_loses_turn(task, sequence, ending, route, question)
   add_task_event(task, sequence)
   if call('HINCRBY', keys.task(task.id), 'turns', -1) > 0 then return end
-  if ending == 'waiting' then call('HSET', keys.task(task.id), 'question', sequence, 'route', route) end
+  if ending == 'waiting' then call('HSET', keys.task(task.id), 'question', question, 'route', route) end
   set_task_state(task, ending)
 end
 

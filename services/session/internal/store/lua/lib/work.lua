@@ -2,21 +2,20 @@
 -- a list linked through the work hashes, of which only the first can be claimed.
 
 local function load_work(id)
-  local work = fields(keys.work(id), 'session', 'queue', 'kind', 'rank', 'attempt', 'token', 'number', 'reason', 'task', 'stop')
+  local work = fields(keys.work(id), 'session', 'queue', 'kind', 'rank', 'attempt', 'token', 'number', 'reason', 'task', 'stop', 'approval')
   work.id = id
   return work
 end
 
 -- The work, if the token is the one that it was last leased under. A lease that
 -- has run out still counts until a claim takes it away.
-local function take_leased_work()
-  local id, token = take(), take()
+local function leased_work(id, token)
   local work = load_work(id)
   return work.token == token and work
 end
 
 -- What Go makes a LeaseStatus of.
-local function status_of(work) return { work and 1 or 0, work and work.stop or '' } end
+local function status_of(work) return { work and 1 or 0, work and work.stop or '', work and work.void and 1 or 0 } end
 
 local function renew(work, lease_ms)
   call('ZADD', keys.leased(work.queue), whole(now + lease_ms), work.id)
@@ -97,27 +96,38 @@ local function end_lease(work)
   end
 end
 
--- Logs the work's last event. For a turn it queues the deliveries too, with ids
--- drawn from the random nonce. ending is the state that it leaves its task in.
+-- Queues a delivery of an event on each queue of a route. The seed is random.
+local function deliver(key, sequence, route, rank, trace, seed)
+  for queue in string.gmatch(route, '%S+') do
+    local id = 'dlv_' .. string.sub(redis.sha1hex(seed .. queue), 1, 16)
+    create_work({ id = id, session = key, queue = queue, kind = 'delivery', rank = rank }, sequence, trace)
+  end
+end
+
+-- A message that is already queued for the turn's task goes to the agent as the answer.
+local function open_question(turn, sequence, route)
+  for _, id in ipairs(turn.task and lane_of(turn.session, 'turns') or {}) do
+    if id ~= turn.id and call('HGET', keys.work(id), 'task') == turn.task then return call('HSET', keys.work(id), 'resumes', sequence) end
+  end
+  call('HSET', keys.session(turn.session), 'question', sequence, 'question_route', route, 'question_task', turn.task or '')
+end
+
+-- Logs the work's last event, and returns its sequence. For a turn it queues the
+-- deliveries too. ending is the state that it leaves its task in.
 local function complete(work, event, trace, nonce, ending)
   local sequence = log(work.session, event, work)
   if work.kind == 'turn' then
     local session, turn = keys.session(work.session), fields(keys.work(work.id), 'route', 'trace')
     call('HSET', session, 'last_turn', sequence)
     call('HINCRBY', session, 'turns', 1)
-    if ending == 'waiting' then
-      call('HSET', session, 'question', sequence, 'question_route', turn.route, 'question_task', work.task or '')
-    end
+    if ending == 'waiting' and not work.asks_approval then open_question(work, sequence, turn.route) end
     local task = task_of_turn(work)
-    if task then task_loses_turn(task, sequence, ending, turn.route) end
-    for queue in string.gmatch(turn.route, '%S+') do
-      local id = 'dlv_' .. string.sub(redis.sha1hex(nonce .. work.id .. queue), 1, 16)
-      create_work({ id = id, session = work.session, queue = queue, kind = 'delivery', rank = work.rank },
-        sequence, trace ~= '' and trace or turn.trace)
-    end
+    if task then task_loses_turn(task, sequence, ending, turn.route, work.asks_approval and '' or sequence) end
+    deliver(work.session, sequence, turn.route, work.rank, trace ~= '' and trace or turn.trace, nonce .. work.id)
   end
   leave_lane(work)
   call('DEL', keys.work(work.id))
+  return sequence
 end
 
 -- A turn ends, so that its sinks hear of it. Other work becomes a dead letter.
