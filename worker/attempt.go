@@ -94,6 +94,7 @@ func (w *worker) handleTurn(ctx context.Context, turn *Work) error {
 		if err := w.addDetails(ctx, turn); err != nil {
 			return err
 		}
+		w.addEarlier(ctx, turn)
 		return w.handler(ctx, turn)
 	}))
 	_, final := errors.AsType[permanentError](err)

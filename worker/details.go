@@ -80,6 +80,20 @@ func (w *worker) addDetails(ctx context.Context, turn *Work) error {
 	})
 }
 
+// addEarlier recalls the earlier times that the alert fired. The turn runs without them if it must.
+func (w *worker) addEarlier(ctx context.Context, turn *Work) {
+	session := turn.GetSession()
+	if session.GetEarlierOccurrences() == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, detailsWithin)
+	defer cancel()
+	resp, err := w.sessions.Recall(ctx, &sessionv1.RecallRequest{Agent: session.GetAgent(), Key: session.GetKey()})
+	if turn.Earlier = resp.GetOccurrences(); err != nil {
+		turn.Missing = strings.TrimPrefix(turn.Missing+"; the earlier incidents: "+status.Convert(err).Message(), "; ")
+	}
+}
+
 // fetchAlerts asks again for a short while if the answer may yet get better.
 func (w *worker) fetchAlerts(ctx context.Context, ref *writebackv1.IncidentRef, young bool) (best *writebackv1.ListAlertsResponse, err error) {
 	for _, wait := range []time.Duration{0, 300 * time.Millisecond, 700 * time.Millisecond, 1500 * time.Millisecond} {

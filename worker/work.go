@@ -18,6 +18,8 @@ type Work struct {
 	*sessionv1.Work
 	// Missing says which details of a turn's incident could not be fetched, and why.
 	Missing string
+	// Earlier has the last incidents with the same alert key as a turn's, newest first.
+	Earlier []*sessionv1.Occurrence
 
 	worker *worker
 	// The first ends with the attempt, and the second a while after a shutdown begins.
@@ -89,6 +91,9 @@ func (w *Work) reportLocked(ctx context.Context, progress *sessionv1.Progress) e
 	status, err := write(ctx, w.worker.appends, progress)
 	if status != nil {
 		w.worker.leases.apply(w.lease, status, asked)
+	}
+	if len(progress.GetUpdate().GetAlerts()) > 0 {
+		w.Session.EarlierOccurrences = status.GetEarlierOccurrences()
 	}
 	if status.GetVoid() {
 		w.Decided = &sessionv1.ApprovalDecided{Code: w.GetDecided().GetCode(), State: sessionv1.ApprovalState_APPROVAL_STATE_VOID}

@@ -71,6 +71,7 @@ type worker struct {
 	options   Options
 	handler   Handler
 	client    sessionv1.WorkServiceClient
+	sessions  sessionv1.SessionServiceClient
 	incidents writebackv1.IncidentServiceClient
 	logger    *slog.Logger
 	tracer    trace.Tracer
@@ -88,6 +89,7 @@ func Run(ctx context.Context, session grpc.ClientConnInterface, options Options,
 		options:   options,
 		handler:   handler,
 		client:    client,
+		sessions:  sessionv1.NewSessionServiceClient(session),
 		incidents: writebackv1.NewIncidentServiceClient(cmp.Or(options.Writeback, session)),
 		logger:    cmp.Or(options.Logger, slog.Default()).With("queue", options.Queue),
 		tracer:    cmp.Or(options.TracerProvider, otel.GetTracerProvider()).Tracer("incidentmesh/worker"),

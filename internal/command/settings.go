@@ -55,7 +55,7 @@ func (s *Settings) FileFlags(flags *pflag.FlagSet) {
 // ServerFlags are those of every process that serves.
 func (s *Settings) ServerFlags(flags *pflag.FlagSet, grpcListen string) {
 	StringFlag(flags, &s.options.GRPCListen, "grpc-listen", grpcListen, "the address of the gRPC APIs")
-	StringFlag(flags, &s.options.OpsListen, "ops-listen", "", "an address for /healthz and /readyz")
+	StringFlag(flags, &s.options.OpsListen, "ops-listen", "", "an address for /healthz, /readyz and /metrics")
 	boolFlag(flags, &s.options.AllowPlaintext, "allow-plaintext", "let unencrypted gRPC leave loopback")
 	flags.TextVar(&s.options.LogLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	FromVariable(flags, "log-level", variableFor("log-level"))

@@ -63,15 +63,14 @@ func Parse(path string, data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	forms := &shorthands{}
+	forms := &shorthands{known: map[string]string{}}
 	options := protoyaml.UnmarshalOptions{
 		Path:              path,
 		Validator:         validatorFunc(validator.Validate),
 		CustomUnmarshaler: forms,
 	}
 	if err := options.Unmarshal(data, f.Config); err != nil {
-		// The message quotes the line.
-		return nil, errors.New(strings.NewReplacer(forms.pasted...).Replace(err.Error()))
+		return nil, forms.explain(err)
 	}
 	f.fillDefaults()
 	if err := f.validate(); err != nil {
@@ -119,4 +118,12 @@ func (f *File) ResolveAgent(name string) (string, error) {
 		return "", fault.New(fault.NotFound, "no agent is named %q", name)
 	}
 	return name, nil
+}
+
+// Link returns the public address of a path, or "" if the config has no public_url.
+func (f *File) Link(path string) string {
+	if f.GetPublicUrl() == "" {
+		return ""
+	}
+	return strings.TrimRight(f.GetPublicUrl(), "/") + path
 }

@@ -26,6 +26,7 @@ func (f *File) fillDefaults() {
 		if agui := agent.GetAgui(); agui != nil {
 			agui.IdleTimeout = cmp.Or(agui.GetIdleTimeout(), durationpb.New(300*time.Second))
 		}
+		fillModelDefaults(agent.GetModel())
 		agent.Approvals = cmp.Or(agent.GetApprovals(), &configv1.Approvals{})
 		agent.Approvals.ExpireAfter = cmp.Or(agent.GetApprovals().GetExpireAfter(), durationpb.New(time.Hour))
 		fillChannelDefaults(agent.GetChannels())
@@ -39,6 +40,21 @@ func (f *File) fillDefaults() {
 				solidPing.PollsFor = cmp.Or(solidPing.GetPollsFor(), durationpb.New(32*time.Minute))
 			}
 		}
+	}
+}
+
+func fillModelDefaults(model *configv1.Model) {
+	if model == nil {
+		return
+	}
+	if key := model.GetApiKey(); key != nil {
+		model.Credential = &configv1.Model_Auth{Auth: &configv1.Auth{Kind: &configv1.Auth_Bearer{Bearer: key}}}
+	}
+	model.BaseUrl = cmp.Or(model.GetBaseUrl(), "https://api.openai.com/v1")
+	model.MaxSteps, model.MaxTokens = cmp.Or(model.GetMaxSteps(), 20), cmp.Or(model.GetMaxTokens(), 500_000)
+	model.ContextTokens, model.MaxToolOutput = cmp.Or(model.GetContextTokens(), 100_000), cmp.Or(model.GetMaxToolOutput(), 32<<10)
+	for _, server := range model.GetMcp() {
+		server.Timeout = cmp.Or(server.GetTimeout(), durationpb.New(2*time.Minute))
 	}
 }
 

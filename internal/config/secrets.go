@@ -34,6 +34,9 @@ func (f *File) Credentials() []string {
 		if agui, ok := message.Interface().(*configv1.Agui); ok {
 			names = append(names, agui.GetSystemParameters()...)
 		}
+		if variable, ok := message.Interface().(*configv1.Variable); ok && variable.GetSecret() != "" {
+			names = append(names, variable.GetSecret())
+		}
 		if secret, ok := message.Interface().(*configv1.Secret); ok && last.Step.FieldDescriptor().Name() != "from" {
 			names = append(names, secret.GetSecret())
 		}

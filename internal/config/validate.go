@@ -63,7 +63,7 @@ func (f *File) validateSolidPing(at Place, agent *configv1.Agent) error {
 
 func validateKind(at Place, agent *configv1.Agent) error {
 	if agent.GetKind() == nil {
-		return at.Errorf("say what runs it: one of `a2a: {url: ...}`, `agui: {url: ...}`, `brief: {}` or `worker: {}`")
+		return at.Errorf("say what runs it: one of `a2a: {url: ...}`, `agui: {url: ...}`, `model: {name: ...}`, `brief: {}` or `worker: {}`")
 	}
 	if a2a := agent.GetA2A(); a2a != nil {
 		return errors.Join(requireURL(at.At("a2a", "url"), a2a.GetUrl()), optionalURL(at.At("a2a", "endpoint"), a2a.GetEndpoint()),
@@ -72,7 +72,22 @@ func validateKind(at Place, agent *configv1.Agent) error {
 	if agui := agent.GetAgui(); agui != nil {
 		return errors.Join(requireURL(at.At("agui", "url"), agui.GetUrl()), validateAuth(at.At("agui", "auth"), agui.GetAuth()))
 	}
-	return nil
+	return validateModel(at.At("model"), agent.GetModel())
+}
+
+func validateModel(at Place, model *configv1.Model) error {
+	problems := []error{optionalURL(at.At("base_url"), model.GetBaseUrl()), validateAuth(at.At("auth"), model.GetAuth())}
+	for _, name := range slices.Sorted(maps.Keys(model.GetMcp())) {
+		server, at := model.GetMcp()[name], at.At("mcp", name)
+		switch remote := server.GetUrl() != ""; {
+		case remote == (len(server.GetCommand()) > 0):
+			problems = append(problems, at.Errorf("give it one of `url` and `command: [PROGRAM, ARGUMENT...]`"))
+		case remote && len(server.GetEnv()) > 0, !remote && server.GetAuth() != nil:
+			problems = append(problems, at.Errorf("`auth` goes with `url`, and `env` with `command`"))
+		}
+		problems = append(problems, optionalURL(at.At("url"), server.GetUrl()), validateAuth(at.At("auth"), server.GetAuth()))
+	}
+	return errors.Join(problems...)
 }
 
 func validateAuth(at Place, auth *configv1.Auth) error {

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,13 +67,32 @@ func child(node *yaml.Node, key string) (label, value *yaml.Node) {
 type shorthands struct {
 	// pasted pairs each value that stands where a secret's name should with its mask.
 	pasted []string
+	// known has, for each unknown key, all that could stand in its place.
+	known map[string]string
+}
+
+var unknownField = regexp.MustCompile(`unknown field "(.*)", expected one of \[.*\.\.\.\]`)
+
+// explain masks the line that an error quotes, and completes its list of keys.
+func (s *shorthands) explain(err error) error {
+	return errors.New(unknownField.ReplaceAllStringFunc(strings.NewReplacer(s.pasted...).Replace(err.Error()), func(problem string) string {
+		key := unknownField.FindStringSubmatch(problem)[1]
+		return fmt.Sprintf("unknown field %q, expected one of [%s]", key, s.known[key])
+	}))
 }
 
 func (s *shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, error) {
 	fields := message.ProtoReflect().Descriptor().Fields()
+	var names []string
 	for i := range fields.Len() {
+		names = append(names, string(fields.Get(i).Name()))
 		if _, value := child(node, string(fields.Get(i).Name())); fields.Get(i).IsList() && value != nil && value.Tag == "!!null" {
 			value.Kind, value.Tag = yaml.SequenceNode, "!!seq" // All its items are commented out.
+		}
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if !slices.Contains(names, pair[0].Value) {
+			s.known[pair[0].Value] = strings.Join(names, " ")
 		}
 	}
 	switch m := message.(type) {
@@ -83,12 +103,17 @@ func (s *shorthands) Unmarshal(node *yaml.Node, message proto.Message) (bool, er
 	case *configv1.Channels:
 		bareMeansEmpty(node, PagerDuty, Alertmanager, Grafana, SolidPing)
 	case *configv1.PagerDuty:
-		if _, one := child(node, "approvers"); one != nil && one.Kind == yaml.ScalarNode {
-			*one = yaml.Node{Kind: yaml.SequenceNode, Tag: "!!seq", Line: one.Line, Column: one.Column, Content: []*yaml.Node{new(*one)}}
-		}
+		oneMeansList(node, "approvers")
+	case *configv1.McpServer:
+		oneMeansList(node, "allow", "high_impact")
 	case *configv1.SelfUsers:
 		if node.Kind == yaml.SequenceNode {
 			return true, node.Decode(&m.Ids)
+		}
+	case *configv1.Variable:
+		if node.Kind == yaml.ScalarNode {
+			m.Value = node.Value
+			return true, nil
 		}
 	case *configv1.Secret:
 		if node.Kind == yaml.ScalarNode {
@@ -156,6 +181,15 @@ func bareMeansEmpty(mapping *yaml.Node, keys ...string) {
 	for _, key := range keys {
 		if _, value := child(mapping, key); value != nil && value.Tag == "!!null" {
 			value.Kind, value.Tag, value.Value = yaml.MappingNode, "!!map", ""
+		}
+	}
+}
+
+// oneMeansList reads `key: a` as `key: [a]`.
+func oneMeansList(mapping *yaml.Node, keys ...string) {
+	for _, key := range keys {
+		if _, one := child(mapping, key); one != nil && one.Kind == yaml.ScalarNode {
+			*one = yaml.Node{Kind: yaml.SequenceNode, Tag: "!!seq", Line: one.Line, Column: one.Column, Content: []*yaml.Node{new(*one)}}
 		}
 	}
 }

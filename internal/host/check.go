@@ -35,7 +35,7 @@ func (s Severity) Findingf(subject, format string, args ...any) Finding {
 func Inspect(options Options, specs []Spec, look func(*Env, Service) error) (err error) {
 	p := &process{options: options}
 	defer func() { err = errors.Join(err, p.stop()) }()
-	if err := p.build(specs, &telemetry.Tracing{}); err != nil {
+	if err := p.build(specs, &telemetry.Tracing{}, telemetry.NoMetrics()); err != nil {
 		return err
 	}
 	for _, m := range p.members {

@@ -23,12 +23,16 @@ import (
 func NewPipe() *bufconn.Listener { return bufconn.Listen(256 << 10) }
 
 // DialPipe connects to the gRPC server behind a pipe.
-func (e *Env) DialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///in-process",
+func DialPipe(pipe *bufconn.Listener, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///in-process", append(options,
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-		grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...)))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))...)
+}
+
+// DialPipe is [DialPipe] for calls that are traced.
+func (e *Env) DialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
+	return DialPipe(pipe, grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...)))
 }
 
 func (e *Env) dial(target string) (*grpc.ClientConn, error) {

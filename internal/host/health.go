@@ -61,6 +61,7 @@ func (p *process) serveOps(ctx context.Context) error {
 	}
 	mux := http.NewServeMux()
 	HandleProbes(mux, p.ready)
+	mux.Handle("GET /metrics", p.members[0].env.Metering)
 	own, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	p.spawn("probes", func() error { return ServeHTTP(own, listener, mux) }, cancel)
 	return nil

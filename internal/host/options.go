@@ -23,7 +23,9 @@ type Options struct {
 	Listener net.Listener
 	// GRPCListen is the address of the gRPC APIs. Empty opens no port.
 	GRPCListen string
-	// OpsListen is the address of /healthz and /readyz. Empty opens no port.
+	// GRPCPipe serves them, with no token, to a caller in this process.
+	GRPCPipe net.Listener
+	// OpsListen is the address of /healthz, /readyz and /metrics. Empty opens no port.
 	OpsListen string
 	// The gRPC targets of services that run in another process.
 	SessionAddr, WritebackAddr, AgentProxyAddr string

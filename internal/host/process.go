@@ -42,17 +42,22 @@ func Run(ctx context.Context, options Options, specs ...Spec) (err error) {
 	p := &process{options: options, fail: fail}
 	defer func() { err = errors.Join(err, p.stop()) }()
 
-	tracing, err := telemetry.StartTracing(ctx)
-	if err != nil {
+	name := "incidentmesh"
+	if len(specs) == 1 {
+		name += "-" + specs[0].Name
+	}
+	tracing, tracingErr := telemetry.StartTracing(ctx)
+	metrics, metricsErr := telemetry.StartMetrics(ctx, name)
+	if err := errors.Join(tracingErr, metricsErr); err != nil {
 		return fmt.Errorf("OTEL_* settings: %w", err)
 	}
 	p.onStop(func() error {
 		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()
-		_ = tracing.Stop(flush) // A collector that is down is no reason to fail.
+		_ = errors.Join(tracing.Stop(flush), metrics.Stop(flush)) // A collector that is down is no reason to fail.
 		return nil
 	})
-	if err := p.build(specs, tracing); err != nil {
+	if err := p.build(specs, tracing, metrics); err != nil {
 		return err
 	}
 	if err := errors.Join(p.serveGRPC(ctx), p.serveOps(ctx)); err != nil {
@@ -71,9 +76,9 @@ func Run(ctx context.Context, options Options, specs ...Spec) (err error) {
 }
 
 // build makes every service, and reports the problems of all of them at once.
-func (p *process) build(specs []Spec, tracing *telemetry.Tracing) error {
+func (p *process) build(specs []Spec, tracing *telemetry.Tracing, metrics *telemetry.Metrics) error {
 	for _, spec := range specs {
-		p.members = append(p.members, &member{name: spec.Name, env: newEnv(p.options, spec.Name, tracing), pipe: NewPipe()})
+		p.members = append(p.members, &member{name: spec.Name, env: newEnv(p.options, spec.Name, tracing, metrics), pipe: NewPipe()})
 	}
 	var problems []error
 	for i, m := range p.members {

@@ -71,6 +71,9 @@ func (p *process) serveGRPC(ctx context.Context) error {
 		p.serve(server, m.pipe)
 	}
 	env := p.members[0].env
+	if env.GRPCPipe != nil {
+		p.serveAll(env.NewServer(nil), env.GRPCPipe)
+	}
 	token, err := env.Secrets.Get(secrets.MeshToken)
 	switch {
 	case err != nil || env.GRPCListen == "":
@@ -88,15 +91,18 @@ func (p *process) serveGRPC(ctx context.Context) error {
 	if !IsLoopback(listener.Addr()) && (env.Dev || !env.AllowPlaintext) {
 		return errors.Join(errors.New("gRPC is not encrypted, so it listens only on loopback; outside dev, --allow-plaintext lifts that for a network you trust"), listener.Close())
 	}
-	server := env.NewServer(env.requireMeshToken)
+	env.Logger.InfoContext(ctx, "serving gRPC", "address", listener.Addr().String())
+	p.serveAll(env.NewServer(env.requireMeshToken), listener)
+	return nil
+}
+
+func (p *process) serveAll(server *grpc.Server, listener net.Listener) {
 	for _, m := range p.members {
 		m.service.Register(server)
 	}
 	grpc_health_v1.RegisterHealthServer(server, healthServer{ready: p.ready})
 	reflection.Register(server)
-	env.Logger.InfoContext(ctx, "serving gRPC", "address", listener.Addr().String())
 	p.serve(server, listener)
-	return nil
 }
 
 func (p *process) serve(server *grpc.Server, listener net.Listener) {

@@ -49,19 +49,21 @@ type Env struct {
 	Options
 	Logger   *slog.Logger
 	Tracing  trace.TracerProvider
+	Metering *telemetry.Metrics
 	Redactor *redact.Redactor
 	Egress   *egress.Policy
 	// Connections to the other services. They connect on first use.
 	SessionConn, WritebackConn, AgentProxyConn grpc.ClientConnInterface
 }
 
-func newEnv(options Options, name string, tracing *telemetry.Tracing) *Env {
+func newEnv(options Options, name string, tracing *telemetry.Tracing, metrics *telemetry.Metrics) *Env {
 	redactor := redact.New(options.Secrets, options.Config.Credentials())
 	provider := tracing.Provider("incidentmesh-" + name)
 	return &Env{
 		Options:  options,
 		Logger:   telemetry.NewLogger(options.Log, options.LogLevel, redactor).With("service", name),
 		Tracing:  provider,
+		Metering: metrics,
 		Redactor: redactor,
 		Egress:   egress.New(options.Config.GetEgress(), provider),
 	}

@@ -3,7 +3,9 @@ package host
 import (
 	"context"
 	"errors"
+	"net/http"
 
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -32,6 +34,14 @@ func (e *Env) toStatus(ctx context.Context, method string, err error) error {
 	}
 	e.Logger.ErrorContext(ctx, "a call failed", "method", method, "error", err)
 	return status.Error(codes.Internal, "internal error; the service's log has the cause")
+}
+
+// HTTPStatus is the status for a fault in a plain handler, as the gateway would give it.
+func HTTPStatus(err error) int {
+	if f, ok := errors.AsType[*fault.Error](err); ok {
+		return runtime.HTTPStatusFromCode(codeOf(f.Kind))
+	}
+	return http.StatusInternalServerError
 }
 
 func codeOf(kind fault.Kind) codes.Code {

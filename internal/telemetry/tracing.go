@@ -1,11 +1,9 @@
-// Package telemetry sets up traces and logs for a process.
+// Package telemetry sets up traces, metrics and logs for a process.
 package telemetry
 
 import (
 	"context"
 	"errors"
-	"os"
-	"strings"
 
 	"go.opentelemetry.io/contrib/exporters/autoexport"
 	"go.opentelemetry.io/otel/attribute"
@@ -25,8 +23,7 @@ type Tracing struct {
 // StartTracing follows the OTEL_* variables. Unlike the SDK's default, it
 // exports nothing until one of them names an exporter or an endpoint.
 func StartTracing(ctx context.Context) (*Tracing, error) {
-	named := os.Getenv("OTEL_TRACES_EXPORTER") + os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") + os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-	if named == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
+	if !exported("TRACES") {
 		return &Tracing{}, nil
 	}
 	exporter, exporterErr := autoexport.NewSpanExporter(ctx)

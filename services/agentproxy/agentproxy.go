@@ -6,6 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"maps"
+	"os/exec"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -18,6 +22,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/a2a"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/agui"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/brief"
+	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/model"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/turns"
 )
 
@@ -52,6 +57,9 @@ func newService(env *host.Env) (host.Service, error) {
 		case *configv1.Agent_Agui:
 			built, err := agui.New(env, name, kind.Agui)
 			s.agents[name], problems = built, append(problems, err)
+		case *configv1.Agent_Model:
+			built, err := model.New(env, env.Config.GetAgents()[name])
+			s.agents[name], problems = built, append(problems, err)
 		case *configv1.Agent_A2A:
 			s.agents[name] = a2a.New(env, kind.A2A)
 		case *configv1.Agent_Brief:
@@ -66,7 +74,15 @@ func (s *service) Register(registrar grpc.ServiceRegistrar) {
 }
 
 func (s *service) Ready(ctx context.Context) error { return s.env.SessionReady(ctx) }
-func (s *service) Close() error                    { return nil }
+
+func (s *service) Close() (err error) {
+	for _, runs := range s.agents {
+		if closer, ok := runs.(io.Closer); ok {
+			err = errors.Join(err, closer.Close())
+		}
+	}
+	return err
+}
 
 func (s *service) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -94,13 +110,18 @@ func (s *service) Check(ctx context.Context, live bool) []host.Finding {
 	var findings []host.Finding
 	for _, name := range s.env.Config.AgentNames() {
 		settings := s.env.Config.GetAgents()[name]
-		err := s.env.Credentials().Check(cmp.Or(settings.GetA2A().GetAuth(), settings.GetAgui().GetAuth()))
+		err := s.env.Credentials().Check(cmp.Or(settings.GetA2A().GetAuth(), settings.GetAgui().GetAuth(), settings.GetModel().GetAuth()))
 		for _, parameter := range settings.GetAgui().GetSystemParameters() {
 			_, unset := s.env.Secrets.Require(parameter)
 			err = cmp.Or(err, unset)
 		}
 		if err != nil {
 			findings = append(findings, host.Warning.Findingf(name, "%v, so every turn will fail", err))
+		}
+		for _, server := range slices.Sorted(maps.Keys(settings.GetModel().GetMcp())) {
+			if err := s.checkMCP(settings.GetModel().GetMcp()[server]); err != nil {
+				findings = append(findings, host.Warning.Findingf(name+"/"+server, "%v, so its tools will be missing", err))
+			}
 		}
 		if !live || s.agents[name] == nil {
 			continue
@@ -112,4 +133,17 @@ func (s *service) Check(ctx context.Context, live bool) []host.Finding {
 		}
 	}
 	return findings
+}
+
+func (s *service) checkMCP(server *configv1.McpServer) error {
+	err := s.env.Credentials().Check(server.GetAuth())
+	for _, variable := range server.GetEnv() {
+		if name := variable.GetSecret(); name != "" && err == nil {
+			_, err = s.env.Secrets.Require(name)
+		}
+	}
+	if command := server.GetCommand(); len(command) > 0 && err == nil {
+		_, err = exec.LookPath(command[0])
+	}
+	return err
 }

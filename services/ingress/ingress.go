@@ -20,6 +20,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/gateway"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/mcp"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/receive"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/rest"
 )
@@ -38,11 +39,13 @@ type service struct {
 	chats    *chat.Chats
 	webhooks *receive.Server
 	a2a      *a2a.Server
+	rest     *rest.Server
 }
 
 func newService(env *host.Env) (host.Service, error) {
 	s := &service{env: env, drainer: host.NewDrainer(), gate: access.NewGate(env), intake: intake.New(env)}
 	s.chats = chat.New(env, s.intake, s.drainer)
+	s.rest = rest.New(env, s.chats, s.drainer)
 	var webhookErr, a2aErr, urlErr error
 	s.webhooks, webhookErr = receive.New(env, s.intake)
 	s.a2a, a2aErr = a2a.New(env, s.intake, s.chats)
@@ -58,7 +61,7 @@ func (s *service) registerForGateway(registrar grpc.ServiceRegistrar) {
 	ingressv1.RegisterA2AServiceServer(registrar, s.a2a)
 	ingressv1.RegisterAguiServiceServer(registrar, agui.New(s.env, s.chats, s.drainer))
 	ingressv1.RegisterChatServiceServer(registrar, s.chats)
-	rest.New(s.env, s.chats, s.drainer).Register(registrar)
+	s.rest.Register(registrar)
 }
 
 func (s *service) Register(registrar grpc.ServiceRegistrar) {
@@ -94,12 +97,15 @@ func (s *service) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	routes, err := gateway.New(ctx, conn, s.env.Tracing)
+	calls, err := gateway.New(ctx, conn)
 	if err != nil {
 		return err
 	}
-	mux := http.NewServeMux()
-	mux.Handle("/", routes)
+	routes, mux := http.NewServeMux(), http.NewServeMux()
+	routes.Handle("/", calls)
+	routes.Handle("/mcp", s.gate.Require(access.Read, mcp.New(s.rest)))
+	mux.Handle("/", gateway.Front(routes, s.env.Tracing))
+	mux.Handle("GET /metrics", s.gate.Require(access.Read, s.env.Metering))
 	host.HandleProbes(mux, s.Ready)
 	s.env.Logger.InfoContext(ctx, "serving HTTP", "address", listener.Addr().String())
 	return host.ServeHTTP(ctx, listener, mux)

@@ -57,22 +57,27 @@ func writeFile(t *testing.T, name, content string) string {
 	return path
 }
 
-// prepare starts everything but the services.
+// prepare starts everything but the services, with an A2A agent.
 func prepare(t *testing.T, env ...string) *fleet {
+	address := testkit.FreeAddress(t)
+	agent := node(t, "a2a-agent.js", address, "1.0", "streaming")
+	agent.Await(t, "listening")
+	// With every event starting a turn, an echo that got through would show.
+	f := prepareWith(t, "a2a: {url: http://"+address+", poll: [100ms]}\nchannels: {pagerduty: {deliver_replies: true, rules: [{do: turn}]}, alertmanager: {}}", env...)
+	f.agent, f.agentURL = agent, "http://"+address
+	return f
+}
+
+// prepareWith is prepare for an agent's YAML.
+func prepareWith(t *testing.T, agent string, env ...string) *fleet {
 	f := &fleet{t: t, env: env, addresses: map[string]string{}, services: map[string]*testkit.Process{}}
-	for _, name := range []string{"http", "agent", "ingress", "session", "agentproxy", "writeback"} {
+	for _, name := range []string{"http", "ingress", "session", "agentproxy", "writeback"} {
 		f.addresses[name] = testkit.FreeAddress(t)
 	}
-	f.agent, f.agentURL = node(t, "a2a-agent.js", f.addresses["agent"], "1.0", "streaming"), "http://"+f.addresses["agent"]
-	f.agent.Await(t, "listening")
 	f.pager = harness.StartPager(t, "http://"+f.addresses["http"], sandbox.Options{})
 	f.Client = harness.Connect(t, "http://"+f.addresses["http"], f.addresses["session"])
 
-	// With every event starting a turn, an echo that got through would show.
-	setup := harness.Setup{
-		Agent:   "a2a: {url: " + f.agentURL + ", poll: [100ms]}\nchannels: {pagerduty: {deliver_replies: true, rules: [{do: turn}]}, alertmanager: {}}",
-		Secrets: map[string]string{"ALERTMANAGER_TOKEN": "alertmanager-token"},
-	}
+	setup := harness.Setup{Agent: agent, Secrets: map[string]string{"ALERTMANAGER_TOKEN": "alertmanager-token"}}
 	f.env = append(f.env,
 		"INCIDENTMESH_CONFIG="+writeFile(t, "incidentmesh.yaml", setup.Config(f.pager.URL)),
 		"REDIS_URL="+testkit.StartRedis(t).URL(),
@@ -85,14 +90,18 @@ func prepare(t *testing.T, env ...string) *fleet {
 	return f
 }
 
-// startFleet starts the callers before those that they call.
 func startFleet(t *testing.T, env ...string) *fleet {
 	f := prepare(t, env...)
+	f.startAll()
+	return f
+}
+
+// startAll starts the callers before those that they call.
+func (f *fleet) startAll() {
 	for _, name := range []string{"ingress", "agentproxy", "writeback", "session"} {
 		f.start(name)
 	}
 	f.AwaitReady()
-	return f
 }
 
 func (f *fleet) start(service string) {

@@ -160,3 +160,39 @@ func BenchmarkApproval(b *testing.B) {
 		runAs(m, "responder", bytes.Replace(thread(asked.resume("true"), "restart"), []byte(`"t"`), id, 1))
 	}
 }
+
+// BenchmarkInvestigation goes from a trigger through two requests to a model and an MCP
+// call to the note. Every incident has the same alert, so each recalls three others.
+func BenchmarkInvestigation(b *testing.B) {
+	for _, size := range []int{100, 1_000_000} {
+		b.Run(fmt.Sprint("bytes=", size), func(b *testing.B) {
+			k8s := mcpServer(b, map[string]func(context.Context) (string, error){"logs": answering(strings.Repeat("pool full\n", size/10))})
+			m, notes := startForBenchmark(b, postingNotes+modelAgent(b, "mcp: {k8s: {url: "+k8s+", allow: logs}}", callingOnce("k8s__logs")))
+			for i := 0; b.Loop(); i++ {
+				m.Send("triggered", m.Pager.Open(fmt.Sprint("Q", i)), "")
+				<-notes
+			}
+		})
+	}
+}
+
+// BenchmarkMCP is an outside agent's look at earlier incidents, whose logs have a given length.
+func BenchmarkMCP(b *testing.B) {
+	for _, length := range []int{5, 1000} {
+		b.Run(fmt.Sprint("events=", length), func(b *testing.B) {
+			m, notes := startForBenchmark(b, "")
+			for i := range 4 {
+				incident := m.Pager.Open(fmt.Sprint("Q", i))
+				m.Send("triggered", incident, "")
+				<-notes
+				for range length - 5 {
+					m.Send("annotated", incident, "Still looking.")
+				}
+			}
+			call := connectMCP(m, "viewer")
+			for b.Loop() {
+				call("find_earlier_incidents", `{"session": "pagerduty:Q3"}`)
+			}
+		})
+	}
+}

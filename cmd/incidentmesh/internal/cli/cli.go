@@ -15,7 +15,7 @@ import (
 func New() *cobra.Command {
 	return group("incidentmesh", "The dependable layer between a pager and an AI agent",
 		devCommand(), serveCommand(), initCommand(), checkCommand(),
-		pagerDutyCommand(), secretCommand(), agentsCommand(), sessionsCommand(), approvalsCommand(), runbooksCommand(), deadLettersCommand())
+		pagerDutyCommand(), secretCommand(), agentsCommand(), sessionsCommand(), approvalsCommand(), runbooksCommand(), deadLettersCommand(), evalCommand())
 }
 
 // group returns a command that only holds others. Unlike cobra's default, it

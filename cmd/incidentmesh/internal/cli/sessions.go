@@ -41,7 +41,7 @@ func sessionsCommand() *cobra.Command {
 	})
 	listCommand.Flags().IntVar(&limit, "limit", 50, "at most this many")
 	listCommand.Flags().BoolVar(&ignored, "ignored", false, "list the events that belonged to no session, and why")
-	return group("sessions", "Read and steer sessions", listCommand, sendCommand(), stopCommand(),
+	return group("sessions", "Read and steer sessions", listCommand, sendCommand(), stopCommand(), exportCommand(),
 		show.command("show KEY", "Show a session and all that happened in it", cobra.ExactArgs(1), show.showSession),
 		tail.command("tail KEY", "Show a session's events, and keep following it", cobra.ExactArgs(1), tail.tailSession))
 }
@@ -107,31 +107,32 @@ func (r *remote) listIgnored(ctx context.Context) error {
 	return r.table(rows)
 }
 
-func (r *remote) showSession(ctx context.Context, args []string) error {
-	path := sessionPath(keyOf(args[0]))
+// readSession returns a session and its whole log.
+func (r *remote) readSession(ctx context.Context, key string) (*sessionv1.Session, []*sessionv1.Event, error) {
 	var resp sessionv1.GetSessionResponse
-	if err := r.call(ctx, http.MethodGet, path, url.Values{}, &resp); err != nil {
-		return err
+	if err := r.call(ctx, http.MethodGet, sessionPath(key), url.Values{}, &resp); err != nil {
+		return nil, nil, err
 	}
 	var events []*sessionv1.Event
 	for more, seen := true, int64(0); more; seen = events[len(events)-1].GetSequence() {
 		var page sessionv1.ListEventsResponse
-		if err := r.call(ctx, http.MethodGet, path+"/events", after(seen), &page); err != nil {
-			return err
+		if err := r.call(ctx, http.MethodGet, sessionPath(key)+"/events", after(seen), &page); err != nil {
+			return nil, nil, err
 		}
 		events, more = append(events, page.GetEvents()...), page.GetMore()
 	}
-	session, incident := resp.GetSession(), resp.GetSession().GetIncident()
-	if r.json {
-		shown := struct {
-			Session protoJSON   `json:"session"`
-			Events  []protoJSON `json:"events"`
-		}{Session: protoJSON{session}}
-		for _, event := range events {
-			shown.Events = append(shown.Events, protoJSON{event})
-		}
-		return r.value(shown)
+	return resp.GetSession(), events, nil
+}
+
+func (r *remote) showSession(ctx context.Context, args []string) error {
+	session, events, err := r.readSession(ctx, keyOf(args[0]))
+	if err != nil {
+		return err
 	}
+	if r.json {
+		return r.value(exportOf(session, events))
+	}
+	incident := session.GetIncident()
 	r.fields([][2]string{
 		{"Session", session.GetKey()},
 		{"Agent", session.GetAgent()},

@@ -14,6 +14,11 @@ agents:
     # a2a:
     #   url: https://agent.example.com
     #   auth: {bearer: {secret: AGENT_TOKEN}}
+    # Or a model with MCP servers, whose tools need approval unless `allow` lists them:
+    # model:
+    #   name: some-model
+    #   api_key: {secret: LLM_KEY}
+    #   mcp: {k8s: {url: https://mcp.example.com/mcp, allow: [get_*]}}
 
     channels:
       # Uses the secrets PAGERDUTY_WEBHOOK_SECRET and PAGERDUTY_TOKEN.

@@ -75,9 +75,9 @@ func describe(event *sessionv1.Event) (headline, body string) {
 		return "task " + word(kind.RunbookTaskChanged.GetState(), "RUNBOOK_TASK_STATE_") + labelled(", by ", actorName(kind.RunbookTaskChanged.GetActor())), ""
 	case *sessionv1.Event_TurnEnded:
 		if request := kind.TurnEnded.GetApproval(); request != nil {
-			return "turn asks for approval " + request.GetCode(), strings.Join(callLines(request), "\n") + "\n\n" + kind.TurnEnded.GetReply()
+			return "turn asks for approval " + request.GetCode() + tokens(kind.TurnEnded.GetUsage()), strings.Join(callLines(request), "\n") + "\n\n" + kind.TurnEnded.GetReply()
 		}
-		return withReason("turn "+word(kind.TurnEnded.GetOutcome(), "OUTCOME_"), kind.TurnEnded.GetReason()), kind.TurnEnded.GetReply()
+		return withReason("turn "+word(kind.TurnEnded.GetOutcome(), "OUTCOME_")+tokens(kind.TurnEnded.GetUsage()), kind.TurnEnded.GetReason()), kind.TurnEnded.GetReply()
 	case *sessionv1.Event_Delivered:
 		return "delivered to " + event.GetQueue() + labelled(" as ", kind.Delivered.GetReceipt()), ""
 	case *sessionv1.Event_JobDone:
@@ -93,6 +93,13 @@ func describe(event *sessionv1.Event) (headline, body string) {
 	default:
 		return "an event that this version cannot show", ""
 	}
+}
+
+func tokens(usage *sessionv1.Usage) string {
+	if usage.GetInputTokens() == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%d tokens in, %d out)", usage.GetInputTokens(), usage.GetOutputTokens())
 }
 
 func callLines(request *sessionv1.ApprovalRequest) (lines []string) {

@@ -339,6 +339,7 @@ type Agent struct {
 	//	*Agent_Brief
 	//	*Agent_Worker
 	//	*Agent_Agui
+	//	*Agent_Model
 	Kind isAgent_Kind `protobuf_oneof:"kind"`
 	// Bounds on its turns.
 	Limits *Limits `protobuf:"bytes,10,opt,name=limits,proto3" json:"limits,omitempty"`
@@ -436,6 +437,15 @@ func (x *Agent) GetAgui() *Agui {
 	return nil
 }
 
+func (x *Agent) GetModel() *Model {
+	if x != nil {
+		if x, ok := x.Kind.(*Agent_Model); ok {
+			return x.Model
+		}
+	}
+	return nil
+}
+
 func (x *Agent) GetLimits() *Limits {
 	if x != nil {
 		return x.Limits
@@ -502,6 +512,11 @@ type Agent_Agui struct {
 	Agui *Agui `protobuf:"bytes,5,opt,name=agui,proto3,oneof"`
 }
 
+type Agent_Model struct {
+	// The built-in investigator, on a model and MCP servers.
+	Model *Model `protobuf:"bytes,6,opt,name=model,proto3,oneof"`
+}
+
 func (*Agent_A2A) isAgent_Kind() {}
 
 func (*Agent_Brief) isAgent_Kind() {}
@@ -509,6 +524,8 @@ func (*Agent_Brief) isAgent_Kind() {}
 func (*Agent_Worker) isAgent_Kind() {}
 
 func (*Agent_Agui) isAgent_Kind() {}
+
+func (*Agent_Model) isAgent_Kind() {}
 
 // How an agent's requests for approval are treated.
 type Approvals struct {
@@ -739,6 +756,321 @@ func (x *A2A) GetPoll() []*durationpb.Duration {
 	return nil
 }
 
+// The built-in investigator.
+type Model struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the provider calls the model.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// An OpenAI-compatible API, without /chat/completions. Empty means OpenAI's.
+	BaseUrl string `protobuf:"bytes,2,opt,name=base_url,json=baseUrl,proto3" json:"base_url,omitempty"`
+	// How to authenticate. Unset sends no credential.
+	//
+	// Types that are valid to be assigned to Credential:
+	//
+	//	*Model_ApiKey
+	//	*Model_Auth
+	Credential isModel_Credential `protobuf_oneof:"credential"`
+	// The servers whose tools it may call, by a name that starts each tool's.
+	Mcp map[string]*McpServer `protobuf:"bytes,5,rep,name=mcp,proto3" json:"mcp,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How often a turn may ask the model. The last time it must answer. Zero means 20.
+	MaxSteps int32 `protobuf:"varint,6,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`
+	// Once a turn has used this many tokens, in and out, it must answer. Zero means 500,000.
+	MaxTokens int32 `protobuf:"varint,7,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	// The most that one answer may have. Zero leaves that to the provider.
+	MaxOutputTokens int32 `protobuf:"varint,8,opt,name=max_output_tokens,json=maxOutputTokens,proto3" json:"max_output_tokens,omitempty"`
+	// A request is cut to about this many tokens. Zero means 100,000. Above the
+	// model's own window, a long session fails.
+	ContextTokens int32 `protobuf:"varint,9,opt,name=context_tokens,json=contextTokens,proto3" json:"context_tokens,omitempty"`
+	// A tool's result is cut to this many bytes. Zero means 32,768.
+	MaxToolOutput int32 `protobuf:"varint,10,opt,name=max_tool_output,json=maxToolOutput,proto3" json:"max_tool_output,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Model) Reset() {
+	*x = Model{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Model) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Model) ProtoMessage() {}
+
+func (x *Model) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Model.ProtoReflect.Descriptor instead.
+func (*Model) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Model) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Model) GetBaseUrl() string {
+	if x != nil {
+		return x.BaseUrl
+	}
+	return ""
+}
+
+func (x *Model) GetCredential() isModel_Credential {
+	if x != nil {
+		return x.Credential
+	}
+	return nil
+}
+
+func (x *Model) GetApiKey() *Secret {
+	if x != nil {
+		if x, ok := x.Credential.(*Model_ApiKey); ok {
+			return x.ApiKey
+		}
+	}
+	return nil
+}
+
+func (x *Model) GetAuth() *Auth {
+	if x != nil {
+		if x, ok := x.Credential.(*Model_Auth); ok {
+			return x.Auth
+		}
+	}
+	return nil
+}
+
+func (x *Model) GetMcp() map[string]*McpServer {
+	if x != nil {
+		return x.Mcp
+	}
+	return nil
+}
+
+func (x *Model) GetMaxSteps() int32 {
+	if x != nil {
+		return x.MaxSteps
+	}
+	return 0
+}
+
+func (x *Model) GetMaxTokens() int32 {
+	if x != nil {
+		return x.MaxTokens
+	}
+	return 0
+}
+
+func (x *Model) GetMaxOutputTokens() int32 {
+	if x != nil {
+		return x.MaxOutputTokens
+	}
+	return 0
+}
+
+func (x *Model) GetContextTokens() int32 {
+	if x != nil {
+		return x.ContextTokens
+	}
+	return 0
+}
+
+func (x *Model) GetMaxToolOutput() int32 {
+	if x != nil {
+		return x.MaxToolOutput
+	}
+	return 0
+}
+
+type isModel_Credential interface {
+	isModel_Credential()
+}
+
+type Model_ApiKey struct {
+	// A key, sent as a bearer token.
+	ApiKey *Secret `protobuf:"bytes,3,opt,name=api_key,json=apiKey,proto3,oneof"`
+}
+
+type Model_Auth struct {
+	// Any other credential.
+	Auth *Auth `protobuf:"bytes,4,opt,name=auth,proto3,oneof"`
+}
+
+func (*Model_ApiKey) isModel_Credential() {}
+
+func (*Model_Auth) isModel_Credential() {}
+
+// An MCP server.
+type McpServer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its streamable HTTP endpoint.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// How to authenticate there. Unset sends no credential.
+	Auth *Auth `protobuf:"bytes,2,opt,name=auth,proto3" json:"auth,omitempty"`
+	// A program and its arguments, to run on stdio in place of `url`.
+	Command []string `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
+	// The program's whole environment.
+	Env map[string]*Variable `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The tools that run without approval. A * stands for any text.
+	Allow []string `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	// The tools that need approval every time, even if `allow` has them.
+	HighImpact []string `protobuf:"bytes,6,rep,name=high_impact,json=highImpact,proto3" json:"high_impact,omitempty"`
+	// How long one call may take. Unset means two minutes.
+	Timeout       *durationpb.Duration `protobuf:"bytes,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *McpServer) Reset() {
+	*x = McpServer{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *McpServer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*McpServer) ProtoMessage() {}
+
+func (x *McpServer) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
+func (*McpServer) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *McpServer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *McpServer) GetAuth() *Auth {
+	if x != nil {
+		return x.Auth
+	}
+	return nil
+}
+
+func (x *McpServer) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *McpServer) GetEnv() map[string]*Variable {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *McpServer) GetAllow() []string {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
+func (x *McpServer) GetHighImpact() []string {
+	if x != nil {
+		return x.HighImpact
+	}
+	return nil
+}
+
+func (x *McpServer) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+// The value of an environment variable.
+type Variable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value. In YAML, write it in place of this message.
+	Value string `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// The name of a secret that holds it.
+	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Variable) Reset() {
+	*x = Variable{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Variable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Variable) ProtoMessage() {}
+
+func (x *Variable) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Variable.ProtoReflect.Descriptor instead.
+func (*Variable) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Variable) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Variable) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
 // A credential for outbound calls.
 type Auth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -758,7 +1090,7 @@ type Auth struct {
 
 func (x *Auth) Reset() {
 	*x = Auth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +1102,7 @@ func (x *Auth) String() string {
 func (*Auth) ProtoMessage() {}
 
 func (x *Auth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +1115,7 @@ func (x *Auth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Auth.ProtoReflect.Descriptor instead.
 func (*Auth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Auth) GetKind() isAuth_Kind {
@@ -890,7 +1222,7 @@ type BasicAuth struct {
 
 func (x *BasicAuth) Reset() {
 	*x = BasicAuth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1234,7 @@ func (x *BasicAuth) String() string {
 func (*BasicAuth) ProtoMessage() {}
 
 func (x *BasicAuth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1247,7 @@ func (x *BasicAuth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicAuth.ProtoReflect.Descriptor instead.
 func (*BasicAuth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BasicAuth) GetUsername() string {
@@ -951,7 +1283,7 @@ type OauthClient struct {
 
 func (x *OauthClient) Reset() {
 	*x = OauthClient{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1295,7 @@ func (x *OauthClient) String() string {
 func (*OauthClient) ProtoMessage() {}
 
 func (x *OauthClient) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1308,7 @@ func (x *OauthClient) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OauthClient.ProtoReflect.Descriptor instead.
 func (*OauthClient) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OauthClient) GetTokenUrl() string {
@@ -1037,7 +1369,7 @@ type AwsAuth struct {
 
 func (x *AwsAuth) Reset() {
 	*x = AwsAuth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1381,7 @@ func (x *AwsAuth) String() string {
 func (*AwsAuth) ProtoMessage() {}
 
 func (x *AwsAuth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1394,7 @@ func (x *AwsAuth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwsAuth.ProtoReflect.Descriptor instead.
 func (*AwsAuth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AwsAuth) GetRegion() string {
@@ -1127,7 +1459,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1471,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1484,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ApiKey) GetHeader() string {
@@ -1178,7 +1510,7 @@ type Brief struct {
 
 func (x *Brief) Reset() {
 	*x = Brief{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1190,7 +1522,7 @@ func (x *Brief) String() string {
 func (*Brief) ProtoMessage() {}
 
 func (x *Brief) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1203,7 +1535,7 @@ func (x *Brief) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Brief.ProtoReflect.Descriptor instead.
 func (*Brief) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{16}
 }
 
 // An agent of your own has no settings.
@@ -1215,7 +1547,7 @@ type WorkerAgent struct {
 
 func (x *WorkerAgent) Reset() {
 	*x = WorkerAgent{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1559,7 @@ func (x *WorkerAgent) String() string {
 func (*WorkerAgent) ProtoMessage() {}
 
 func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1572,7 @@ func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerAgent.ProtoReflect.Descriptor instead.
 func (*WorkerAgent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{17}
 }
 
 // Bounds on an agent's turns.
@@ -1256,7 +1588,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1600,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1613,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Limits) GetConcurrency() int32 {
@@ -1316,7 +1648,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1660,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1673,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Sink) GetKind() isSink_Kind {
@@ -1435,7 +1767,7 @@ type SolidPingSink struct {
 
 func (x *SolidPingSink) Reset() {
 	*x = SolidPingSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1779,7 @@ func (x *SolidPingSink) String() string {
 func (*SolidPingSink) ProtoMessage() {}
 
 func (x *SolidPingSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1792,7 @@ func (x *SolidPingSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SolidPingSink.ProtoReflect.Descriptor instead.
 func (*SolidPingSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{17}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SolidPingSink) GetUrl() string {
@@ -1499,7 +1831,7 @@ type SlackSink struct {
 
 func (x *SlackSink) Reset() {
 	*x = SlackSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1843,7 @@ func (x *SlackSink) String() string {
 func (*SlackSink) ProtoMessage() {}
 
 func (x *SlackSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1856,7 @@ func (x *SlackSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlackSink.ProtoReflect.Descriptor instead.
 func (*SlackSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{18}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SlackSink) GetChannel() string {
@@ -1563,7 +1895,7 @@ type WebhookSink struct {
 
 func (x *WebhookSink) Reset() {
 	*x = WebhookSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1907,7 @@ func (x *WebhookSink) String() string {
 func (*WebhookSink) ProtoMessage() {}
 
 func (x *WebhookSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1920,7 @@ func (x *WebhookSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WebhookSink.ProtoReflect.Descriptor instead.
 func (*WebhookSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{19}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WebhookSink) GetUrl() string {
@@ -1623,7 +1955,7 @@ type WorkerSink struct {
 
 func (x *WorkerSink) Reset() {
 	*x = WorkerSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1635,7 +1967,7 @@ func (x *WorkerSink) String() string {
 func (*WorkerSink) ProtoMessage() {}
 
 func (x *WorkerSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1648,7 +1980,7 @@ func (x *WorkerSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerSink.ProtoReflect.Descriptor instead.
 func (*WorkerSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{20}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WorkerSink) GetQueue() string {
@@ -1693,13 +2025,14 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\x06Egress\x12#\n" +
 	"\x05allow\x18\x01 \x03(\tB\r\xbaH\n" +
 	"\x92\x01\a\"\x05r\x03\x80\x02\x01R\x05allow\x12\x12\n" +
-	"\x04only\x18\x02 \x01(\bR\x04only\"\xd9\x04\n" +
+	"\x04only\x18\x02 \x01(\bR\x04only\"\x90\x05\n" +
 	"\x05Agent\x12\"\n" +
 	"\finstructions\x18\x01 \x01(\tR\finstructions\x12/\n" +
 	"\x03a2a\x18\x02 \x01(\v2\x1b.incidentmesh.config.v1.A2AH\x00R\x03a2a\x125\n" +
 	"\x05brief\x18\x03 \x01(\v2\x1d.incidentmesh.config.v1.BriefH\x00R\x05brief\x12=\n" +
 	"\x06worker\x18\x04 \x01(\v2#.incidentmesh.config.v1.WorkerAgentH\x00R\x06worker\x122\n" +
-	"\x04agui\x18\x05 \x01(\v2\x1c.incidentmesh.config.v1.AguiH\x00R\x04agui\x126\n" +
+	"\x04agui\x18\x05 \x01(\v2\x1c.incidentmesh.config.v1.AguiH\x00R\x04agui\x125\n" +
+	"\x05model\x18\x06 \x01(\v2\x1d.incidentmesh.config.v1.ModelH\x00R\x05model\x126\n" +
 	"\x06limits\x18\n" +
 	" \x01(\v2\x1e.incidentmesh.config.v1.LimitsR\x06limits\x12<\n" +
 	"\bchannels\x18\v \x01(\v2 .incidentmesh.config.v1.ChannelsR\bchannels\x12>\n" +
@@ -1728,7 +2061,40 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\x04auth\x18\x02 \x01(\v2\x1c.incidentmesh.config.v1.AuthR\x04auth\x12\x1a\n" +
 	"\bendpoint\x18\x03 \x01(\tR\bendpoint\x12A\n" +
 	"\x04poll\x18\x04 \x03(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\x92\x01\f\"\n" +
-	"\xaa\x01\a2\x05\x10\x80\xad\xe2\x04R\x04poll\"\xb7\x02\n" +
+	"\xaa\x01\a2\x05\x10\x80\xad\xe2\x04R\x04poll\"\xe9\x04\n" +
+	"\x05Model\x12\x1b\n" +
+	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x04name\x12\x19\n" +
+	"\bbase_url\x18\x02 \x01(\tR\abaseUrl\x129\n" +
+	"\aapi_key\x18\x03 \x01(\v2\x1e.incidentmesh.config.v1.SecretH\x00R\x06apiKey\x122\n" +
+	"\x04auth\x18\x04 \x01(\v2\x1c.incidentmesh.config.v1.AuthH\x00R\x04auth\x12`\n" +
+	"\x03mcp\x18\x05 \x03(\v2&.incidentmesh.config.v1.Model.McpEntryB&\xbaH#\x9a\x01 \"\x1er\x1c2\x1a^[a-z0-9][a-z0-9_-]{0,23}$R\x03mcp\x12$\n" +
+	"\tmax_steps\x18\x06 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bmaxSteps\x12&\n" +
+	"\n" +
+	"max_tokens\x18\a \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\tmaxTokens\x123\n" +
+	"\x11max_output_tokens\x18\b \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x0fmaxOutputTokens\x122\n" +
+	"\x0econtext_tokens\x18\t \x01(\x05B\v\xbaH\b\xd8\x01\x01\x1a\x03(\xd0\x0fR\rcontextTokens\x127\n" +
+	"\x0fmax_tool_output\x18\n" +
+	" \x01(\x05B\x0f\xbaH\f\xd8\x01\x01\x1a\a\x18\x80\x80\x10(\x80\x02R\rmaxToolOutput\x1aY\n" +
+	"\bMcpEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x127\n" +
+	"\x05value\x18\x02 \x01(\v2!.incidentmesh.config.v1.McpServerR\x05value:\x028\x01B\f\n" +
+	"\n" +
+	"credential\"\x9d\x03\n" +
+	"\tMcpServer\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x120\n" +
+	"\x04auth\x18\x02 \x01(\v2\x1c.incidentmesh.config.v1.AuthR\x04auth\x12\x18\n" +
+	"\acommand\x18\x03 \x03(\tR\acommand\x12b\n" +
+	"\x03env\x18\x04 \x03(\v2*.incidentmesh.config.v1.McpServer.EnvEntryB$\xbaH!\x9a\x01\x1e\"\x1cr\x1a2\x18^[A-Za-z_][A-Za-z0-9_]*$R\x03env\x12\x14\n" +
+	"\x05allow\x18\x05 \x03(\tR\x05allow\x12\x1f\n" +
+	"\vhigh_impact\x18\x06 \x03(\tR\n" +
+	"highImpact\x12=\n" +
+	"\atimeout\x18\a \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\atimeout\x1aX\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x126\n" +
+	"\x05value\x18\x02 \x01(\v2 .incidentmesh.config.v1.VariableR\x05value:\x028\x01\"b\n" +
+	"\bVariable\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12@\n" +
+	"\x06secret\x18\x02 \x01(\tB(\xbaH%r#2!^([A-Za-z_][A-Za-z0-9_]{0,127})?$R\x06secret\"\xb7\x02\n" +
 	"\x04Auth\x128\n" +
 	"\x06bearer\x18\x01 \x01(\v2\x1e.incidentmesh.config.v1.SecretH\x00R\x06bearer\x129\n" +
 	"\aapi_key\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.ApiKeyH\x00R\x06apiKey\x129\n" +
@@ -1798,7 +2164,7 @@ func file_incidentmesh_config_v1_config_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_config_v1_config_proto_rawDescData
 }
 
-var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_incidentmesh_config_v1_config_proto_goTypes = []any{
 	(*Config)(nil),              // 0: incidentmesh.config.v1.Config
 	(*Caller)(nil),              // 1: incidentmesh.config.v1.Caller
@@ -1808,73 +2174,87 @@ var file_incidentmesh_config_v1_config_proto_goTypes = []any{
 	(*Approvals)(nil),           // 5: incidentmesh.config.v1.Approvals
 	(*Agui)(nil),                // 6: incidentmesh.config.v1.Agui
 	(*A2A)(nil),                 // 7: incidentmesh.config.v1.A2A
-	(*Auth)(nil),                // 8: incidentmesh.config.v1.Auth
-	(*BasicAuth)(nil),           // 9: incidentmesh.config.v1.BasicAuth
-	(*OauthClient)(nil),         // 10: incidentmesh.config.v1.OauthClient
-	(*AwsAuth)(nil),             // 11: incidentmesh.config.v1.AwsAuth
-	(*ApiKey)(nil),              // 12: incidentmesh.config.v1.ApiKey
-	(*Brief)(nil),               // 13: incidentmesh.config.v1.Brief
-	(*WorkerAgent)(nil),         // 14: incidentmesh.config.v1.WorkerAgent
-	(*Limits)(nil),              // 15: incidentmesh.config.v1.Limits
-	(*Sink)(nil),                // 16: incidentmesh.config.v1.Sink
-	(*SolidPingSink)(nil),       // 17: incidentmesh.config.v1.SolidPingSink
-	(*SlackSink)(nil),           // 18: incidentmesh.config.v1.SlackSink
-	(*WebhookSink)(nil),         // 19: incidentmesh.config.v1.WebhookSink
-	(*WorkerSink)(nil),          // 20: incidentmesh.config.v1.WorkerSink
-	nil,                         // 21: incidentmesh.config.v1.Config.AgentsEntry
-	nil,                         // 22: incidentmesh.config.v1.Config.CallersEntry
-	nil,                         // 23: incidentmesh.config.v1.Agui.HeadersEntry
-	(*durationpb.Duration)(nil), // 24: google.protobuf.Duration
-	(*Secret)(nil),              // 25: incidentmesh.config.v1.Secret
-	(*Channels)(nil),            // 26: incidentmesh.config.v1.Channels
+	(*Model)(nil),               // 8: incidentmesh.config.v1.Model
+	(*McpServer)(nil),           // 9: incidentmesh.config.v1.McpServer
+	(*Variable)(nil),            // 10: incidentmesh.config.v1.Variable
+	(*Auth)(nil),                // 11: incidentmesh.config.v1.Auth
+	(*BasicAuth)(nil),           // 12: incidentmesh.config.v1.BasicAuth
+	(*OauthClient)(nil),         // 13: incidentmesh.config.v1.OauthClient
+	(*AwsAuth)(nil),             // 14: incidentmesh.config.v1.AwsAuth
+	(*ApiKey)(nil),              // 15: incidentmesh.config.v1.ApiKey
+	(*Brief)(nil),               // 16: incidentmesh.config.v1.Brief
+	(*WorkerAgent)(nil),         // 17: incidentmesh.config.v1.WorkerAgent
+	(*Limits)(nil),              // 18: incidentmesh.config.v1.Limits
+	(*Sink)(nil),                // 19: incidentmesh.config.v1.Sink
+	(*SolidPingSink)(nil),       // 20: incidentmesh.config.v1.SolidPingSink
+	(*SlackSink)(nil),           // 21: incidentmesh.config.v1.SlackSink
+	(*WebhookSink)(nil),         // 22: incidentmesh.config.v1.WebhookSink
+	(*WorkerSink)(nil),          // 23: incidentmesh.config.v1.WorkerSink
+	nil,                         // 24: incidentmesh.config.v1.Config.AgentsEntry
+	nil,                         // 25: incidentmesh.config.v1.Config.CallersEntry
+	nil,                         // 26: incidentmesh.config.v1.Agui.HeadersEntry
+	nil,                         // 27: incidentmesh.config.v1.Model.McpEntry
+	nil,                         // 28: incidentmesh.config.v1.McpServer.EnvEntry
+	(*durationpb.Duration)(nil), // 29: google.protobuf.Duration
+	(*Secret)(nil),              // 30: incidentmesh.config.v1.Secret
+	(*Channels)(nil),            // 31: incidentmesh.config.v1.Channels
 }
 var file_incidentmesh_config_v1_config_proto_depIdxs = []int32{
-	21, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
+	24, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
 	3,  // 1: incidentmesh.config.v1.Config.egress:type_name -> incidentmesh.config.v1.Egress
-	24, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
-	22, // 3: incidentmesh.config.v1.Config.callers:type_name -> incidentmesh.config.v1.Config.CallersEntry
-	25, // 4: incidentmesh.config.v1.Caller.token:type_name -> incidentmesh.config.v1.Secret
+	29, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
+	25, // 3: incidentmesh.config.v1.Config.callers:type_name -> incidentmesh.config.v1.Config.CallersEntry
+	30, // 4: incidentmesh.config.v1.Caller.token:type_name -> incidentmesh.config.v1.Secret
 	2,  // 5: incidentmesh.config.v1.Caller.oidc:type_name -> incidentmesh.config.v1.OidcClient
 	7,  // 6: incidentmesh.config.v1.Agent.a2a:type_name -> incidentmesh.config.v1.A2A
-	13, // 7: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
-	14, // 8: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
+	16, // 7: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
+	17, // 8: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
 	6,  // 9: incidentmesh.config.v1.Agent.agui:type_name -> incidentmesh.config.v1.Agui
-	15, // 10: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
-	26, // 11: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
-	16, // 12: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
-	5,  // 13: incidentmesh.config.v1.Agent.approvals:type_name -> incidentmesh.config.v1.Approvals
-	24, // 14: incidentmesh.config.v1.Approvals.expire_after:type_name -> google.protobuf.Duration
-	8,  // 15: incidentmesh.config.v1.Agui.auth:type_name -> incidentmesh.config.v1.Auth
-	23, // 16: incidentmesh.config.v1.Agui.headers:type_name -> incidentmesh.config.v1.Agui.HeadersEntry
-	24, // 17: incidentmesh.config.v1.Agui.idle_timeout:type_name -> google.protobuf.Duration
-	8,  // 18: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
-	24, // 19: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
-	25, // 20: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
-	12, // 21: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
-	9,  // 22: incidentmesh.config.v1.Auth.basic:type_name -> incidentmesh.config.v1.BasicAuth
-	10, // 23: incidentmesh.config.v1.Auth.oauth:type_name -> incidentmesh.config.v1.OauthClient
-	11, // 24: incidentmesh.config.v1.Auth.aws:type_name -> incidentmesh.config.v1.AwsAuth
-	25, // 25: incidentmesh.config.v1.BasicAuth.password:type_name -> incidentmesh.config.v1.Secret
-	25, // 26: incidentmesh.config.v1.OauthClient.client_secret:type_name -> incidentmesh.config.v1.Secret
-	25, // 27: incidentmesh.config.v1.AwsAuth.secret_access_key:type_name -> incidentmesh.config.v1.Secret
-	25, // 28: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
-	24, // 29: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
-	18, // 30: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
-	19, // 31: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
-	20, // 32: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
-	17, // 33: incidentmesh.config.v1.Sink.solidping:type_name -> incidentmesh.config.v1.SolidPingSink
-	25, // 34: incidentmesh.config.v1.SolidPingSink.token:type_name -> incidentmesh.config.v1.Secret
-	24, // 35: incidentmesh.config.v1.SolidPingSink.polls_for:type_name -> google.protobuf.Duration
-	25, // 36: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
-	25, // 37: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
-	8,  // 38: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
-	4,  // 39: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
-	1,  // 40: incidentmesh.config.v1.Config.CallersEntry.value:type_name -> incidentmesh.config.v1.Caller
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	8,  // 10: incidentmesh.config.v1.Agent.model:type_name -> incidentmesh.config.v1.Model
+	18, // 11: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
+	31, // 12: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
+	19, // 13: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
+	5,  // 14: incidentmesh.config.v1.Agent.approvals:type_name -> incidentmesh.config.v1.Approvals
+	29, // 15: incidentmesh.config.v1.Approvals.expire_after:type_name -> google.protobuf.Duration
+	11, // 16: incidentmesh.config.v1.Agui.auth:type_name -> incidentmesh.config.v1.Auth
+	26, // 17: incidentmesh.config.v1.Agui.headers:type_name -> incidentmesh.config.v1.Agui.HeadersEntry
+	29, // 18: incidentmesh.config.v1.Agui.idle_timeout:type_name -> google.protobuf.Duration
+	11, // 19: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
+	29, // 20: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
+	30, // 21: incidentmesh.config.v1.Model.api_key:type_name -> incidentmesh.config.v1.Secret
+	11, // 22: incidentmesh.config.v1.Model.auth:type_name -> incidentmesh.config.v1.Auth
+	27, // 23: incidentmesh.config.v1.Model.mcp:type_name -> incidentmesh.config.v1.Model.McpEntry
+	11, // 24: incidentmesh.config.v1.McpServer.auth:type_name -> incidentmesh.config.v1.Auth
+	28, // 25: incidentmesh.config.v1.McpServer.env:type_name -> incidentmesh.config.v1.McpServer.EnvEntry
+	29, // 26: incidentmesh.config.v1.McpServer.timeout:type_name -> google.protobuf.Duration
+	30, // 27: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
+	15, // 28: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
+	12, // 29: incidentmesh.config.v1.Auth.basic:type_name -> incidentmesh.config.v1.BasicAuth
+	13, // 30: incidentmesh.config.v1.Auth.oauth:type_name -> incidentmesh.config.v1.OauthClient
+	14, // 31: incidentmesh.config.v1.Auth.aws:type_name -> incidentmesh.config.v1.AwsAuth
+	30, // 32: incidentmesh.config.v1.BasicAuth.password:type_name -> incidentmesh.config.v1.Secret
+	30, // 33: incidentmesh.config.v1.OauthClient.client_secret:type_name -> incidentmesh.config.v1.Secret
+	30, // 34: incidentmesh.config.v1.AwsAuth.secret_access_key:type_name -> incidentmesh.config.v1.Secret
+	30, // 35: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
+	29, // 36: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
+	21, // 37: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
+	22, // 38: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
+	23, // 39: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
+	20, // 40: incidentmesh.config.v1.Sink.solidping:type_name -> incidentmesh.config.v1.SolidPingSink
+	30, // 41: incidentmesh.config.v1.SolidPingSink.token:type_name -> incidentmesh.config.v1.Secret
+	29, // 42: incidentmesh.config.v1.SolidPingSink.polls_for:type_name -> google.protobuf.Duration
+	30, // 43: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
+	30, // 44: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
+	11, // 45: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
+	4,  // 46: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
+	1,  // 47: incidentmesh.config.v1.Config.CallersEntry.value:type_name -> incidentmesh.config.v1.Caller
+	9,  // 48: incidentmesh.config.v1.Model.McpEntry.value:type_name -> incidentmesh.config.v1.McpServer
+	10, // 49: incidentmesh.config.v1.McpServer.EnvEntry.value:type_name -> incidentmesh.config.v1.Variable
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_config_v1_config_proto_init() }
@@ -1889,15 +2269,20 @@ func file_incidentmesh_config_v1_config_proto_init() {
 		(*Agent_Brief)(nil),
 		(*Agent_Worker)(nil),
 		(*Agent_Agui)(nil),
+		(*Agent_Model)(nil),
 	}
 	file_incidentmesh_config_v1_config_proto_msgTypes[8].OneofWrappers = []any{
+		(*Model_ApiKey)(nil),
+		(*Model_Auth)(nil),
+	}
+	file_incidentmesh_config_v1_config_proto_msgTypes[11].OneofWrappers = []any{
 		(*Auth_Bearer)(nil),
 		(*Auth_ApiKey)(nil),
 		(*Auth_Basic)(nil),
 		(*Auth_Oauth)(nil),
 		(*Auth_Aws)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[16].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[19].OneofWrappers = []any{
 		(*Sink_Slack)(nil),
 		(*Sink_Webhook)(nil),
 		(*Sink_Worker)(nil),
@@ -1909,7 +2294,7 @@ func file_incidentmesh_config_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_config_v1_config_proto_rawDesc), len(file_incidentmesh_config_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,6 +7,8 @@
 package ingressv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	v1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	httpbody "google.golang.org/genproto/googleapis/api/httpbody"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -169,11 +171,121 @@ func (x *ReceiveResponse) GetWorkId() string {
 	return ""
 }
 
+// An event, as a session's log has it.
+type ReplayRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent. Empty means the default agent.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The event, whose source is the channel. The rules replace its action.
+	Message *v1.Message `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// Its incident, whose id picks the session.
+	Update        *v1.IncidentUpdate `protobuf:"bytes,3,opt,name=update,proto3" json:"update,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplayRequest) Reset() {
+	*x = ReplayRequest{}
+	mi := &file_incidentmesh_ingress_v1_webhook_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplayRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplayRequest) ProtoMessage() {}
+
+func (x *ReplayRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_ingress_v1_webhook_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplayRequest.ProtoReflect.Descriptor instead.
+func (*ReplayRequest) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_ingress_v1_webhook_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ReplayRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *ReplayRequest) GetMessage() *v1.Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *ReplayRequest) GetUpdate() *v1.IncidentUpdate {
+	if x != nil {
+		return x.Update
+	}
+	return nil
+}
+
+// What became of an event.
+type ReplayResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As for a delivery.
+	Result        *ReceiveResponse `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplayResponse) Reset() {
+	*x = ReplayResponse{}
+	mi := &file_incidentmesh_ingress_v1_webhook_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplayResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplayResponse) ProtoMessage() {}
+
+func (x *ReplayResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_ingress_v1_webhook_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplayResponse.ProtoReflect.Descriptor instead.
+func (*ReplayResponse) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_ingress_v1_webhook_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ReplayResponse) GetResult() *ReceiveResponse {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 var File_incidentmesh_ingress_v1_webhook_service_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_ingress_v1_webhook_service_proto_rawDesc = "" +
 	"\n" +
-	"-incidentmesh/ingress/v1/webhook_service.proto\x12\x17incidentmesh.ingress.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\"j\n" +
+	"-incidentmesh/ingress/v1/webhook_service.proto\x12\x17incidentmesh.ingress.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"j\n" +
 	"\x0eReceiveRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12(\n" +
@@ -183,9 +295,16 @@ const file_incidentmesh_ingress_v1_webhook_service_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\asession\x18\x03 \x01(\tR\asession\x12\x1a\n" +
 	"\bsequence\x18\x04 \x01(\x03R\bsequence\x12\x17\n" +
-	"\awork_id\x18\x05 \x01(\tR\x06workId2\xc0\x01\n" +
+	"\awork_id\x18\x05 \x01(\tR\x06workId\"\xb2\x01\n" +
+	"\rReplayRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12B\n" +
+	"\amessage\x18\x02 \x01(\v2 .incidentmesh.session.v1.MessageB\x06\xbaH\x03\xc8\x01\x01R\amessage\x12G\n" +
+	"\x06update\x18\x03 \x01(\v2'.incidentmesh.session.v1.IncidentUpdateB\x06\xbaH\x03\xc8\x01\x01R\x06update\"R\n" +
+	"\x0eReplayResponse\x12@\n" +
+	"\x06result\x18\x01 \x01(\v2(.incidentmesh.ingress.v1.ReceiveResponseR\x06result2\xa0\x02\n" +
 	"\x0eWebhookService\x12\xad\x01\n" +
-	"\aReceive\x12'.incidentmesh.ingress.v1.ReceiveRequest\x1a(.incidentmesh.ingress.v1.ReceiveResponse\"O\x82\xd3\xe4\x93\x02F:\x04bodyZ\x1e:\x04body\"\x16/v1/channels/{channel}\"\x1e/{agent}/v1/channels/{channel}\x90\x02\x02B\xfc\x01\n" +
+	"\aReceive\x12'.incidentmesh.ingress.v1.ReceiveRequest\x1a(.incidentmesh.ingress.v1.ReceiveResponse\"O\x82\xd3\xe4\x93\x02F:\x04bodyZ\x1e:\x04body\"\x16/v1/channels/{channel}\"\x1e/{agent}/v1/channels/{channel}\x90\x02\x02\x12^\n" +
+	"\x06Replay\x12&.incidentmesh.ingress.v1.ReplayRequest\x1a'.incidentmesh.ingress.v1.ReplayResponse\"\x03\x90\x02\x02B\xfc\x01\n" +
 	"\x1bcom.incidentmesh.ingress.v1B\x13WebhookServiceProtoP\x01ZJgithub.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1;ingressv1\xa2\x02\x03IIX\xaa\x02\x17Incidentmesh.Ingress.V1\xca\x02\x17Incidentmesh\\Ingress\\V1\xe2\x02#Incidentmesh\\Ingress\\V1\\GPBMetadata\xea\x02\x19Incidentmesh::Ingress::V1b\x06proto3"
 
 var (
@@ -200,21 +319,30 @@ func file_incidentmesh_ingress_v1_webhook_service_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_ingress_v1_webhook_service_proto_rawDescData
 }
 
-var file_incidentmesh_ingress_v1_webhook_service_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_incidentmesh_ingress_v1_webhook_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_incidentmesh_ingress_v1_webhook_service_proto_goTypes = []any{
 	(*ReceiveRequest)(nil),    // 0: incidentmesh.ingress.v1.ReceiveRequest
 	(*ReceiveResponse)(nil),   // 1: incidentmesh.ingress.v1.ReceiveResponse
-	(*httpbody.HttpBody)(nil), // 2: google.api.HttpBody
+	(*ReplayRequest)(nil),     // 2: incidentmesh.ingress.v1.ReplayRequest
+	(*ReplayResponse)(nil),    // 3: incidentmesh.ingress.v1.ReplayResponse
+	(*httpbody.HttpBody)(nil), // 4: google.api.HttpBody
+	(*v1.Message)(nil),        // 5: incidentmesh.session.v1.Message
+	(*v1.IncidentUpdate)(nil), // 6: incidentmesh.session.v1.IncidentUpdate
 }
 var file_incidentmesh_ingress_v1_webhook_service_proto_depIdxs = []int32{
-	2, // 0: incidentmesh.ingress.v1.ReceiveRequest.body:type_name -> google.api.HttpBody
-	0, // 1: incidentmesh.ingress.v1.WebhookService.Receive:input_type -> incidentmesh.ingress.v1.ReceiveRequest
-	1, // 2: incidentmesh.ingress.v1.WebhookService.Receive:output_type -> incidentmesh.ingress.v1.ReceiveResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 0: incidentmesh.ingress.v1.ReceiveRequest.body:type_name -> google.api.HttpBody
+	5, // 1: incidentmesh.ingress.v1.ReplayRequest.message:type_name -> incidentmesh.session.v1.Message
+	6, // 2: incidentmesh.ingress.v1.ReplayRequest.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	1, // 3: incidentmesh.ingress.v1.ReplayResponse.result:type_name -> incidentmesh.ingress.v1.ReceiveResponse
+	0, // 4: incidentmesh.ingress.v1.WebhookService.Receive:input_type -> incidentmesh.ingress.v1.ReceiveRequest
+	2, // 5: incidentmesh.ingress.v1.WebhookService.Replay:input_type -> incidentmesh.ingress.v1.ReplayRequest
+	1, // 6: incidentmesh.ingress.v1.WebhookService.Receive:output_type -> incidentmesh.ingress.v1.ReceiveResponse
+	3, // 7: incidentmesh.ingress.v1.WebhookService.Replay:output_type -> incidentmesh.ingress.v1.ReplayResponse
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_ingress_v1_webhook_service_proto_init() }
@@ -228,7 +356,7 @@ func file_incidentmesh_ingress_v1_webhook_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_ingress_v1_webhook_service_proto_rawDesc), len(file_incidentmesh_ingress_v1_webhook_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	WebhookService_Receive_FullMethodName = "/incidentmesh.ingress.v1.WebhookService/Receive"
+	WebhookService_Replay_FullMethodName  = "/incidentmesh.ingress.v1.WebhookService/Replay"
 )
 
 // WebhookServiceClient is the client API for WebhookService service.
@@ -35,6 +36,9 @@ type WebhookServiceClient interface {
 	// a body over 1 MiB, and 503 if it could not be stored. Over gRPC, send each
 	// HTTP header as metadata with "http-" before its name.
 	Receive(ctx context.Context, in *ReceiveRequest, opts ...grpc.CallOption) (*ReceiveResponse, error)
+	// Applies a channel's rules to an event that is in the mesh's own terms already, and
+	// stores it. Safe to repeat. It is not offered over HTTP.
+	Replay(ctx context.Context, in *ReplayRequest, opts ...grpc.CallOption) (*ReplayResponse, error)
 }
 
 type webhookServiceClient struct {
@@ -55,6 +59,16 @@ func (c *webhookServiceClient) Receive(ctx context.Context, in *ReceiveRequest, 
 	return out, nil
 }
 
+func (c *webhookServiceClient) Replay(ctx context.Context, in *ReplayRequest, opts ...grpc.CallOption) (*ReplayResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReplayResponse)
+	err := c.cc.Invoke(ctx, WebhookService_Replay_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // WebhookServiceServer is the server API for WebhookService service.
 // All implementations must embed UnimplementedWebhookServiceServer
 // for forward compatibility.
@@ -68,6 +82,9 @@ type WebhookServiceServer interface {
 	// a body over 1 MiB, and 503 if it could not be stored. Over gRPC, send each
 	// HTTP header as metadata with "http-" before its name.
 	Receive(context.Context, *ReceiveRequest) (*ReceiveResponse, error)
+	// Applies a channel's rules to an event that is in the mesh's own terms already, and
+	// stores it. Safe to repeat. It is not offered over HTTP.
+	Replay(context.Context, *ReplayRequest) (*ReplayResponse, error)
 	mustEmbedUnimplementedWebhookServiceServer()
 }
 
@@ -80,6 +97,9 @@ type UnimplementedWebhookServiceServer struct{}
 
 func (UnimplementedWebhookServiceServer) Receive(context.Context, *ReceiveRequest) (*ReceiveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Receive not implemented")
+}
+func (UnimplementedWebhookServiceServer) Replay(context.Context, *ReplayRequest) (*ReplayResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Replay not implemented")
 }
 func (UnimplementedWebhookServiceServer) mustEmbedUnimplementedWebhookServiceServer() {}
 func (UnimplementedWebhookServiceServer) testEmbeddedByValue()                        {}
@@ -120,6 +140,24 @@ func _WebhookService_Receive_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WebhookService_Replay_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReplayRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WebhookServiceServer).Replay(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WebhookService_Replay_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WebhookServiceServer).Replay(ctx, req.(*ReplayRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // WebhookService_ServiceDesc is the grpc.ServiceDesc for WebhookService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -130,6 +168,10 @@ var WebhookService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Receive",
 			Handler:    _WebhookService_Receive_Handler,
+		},
+		{
+			MethodName: "Replay",
+			Handler:    _WebhookService_Replay_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

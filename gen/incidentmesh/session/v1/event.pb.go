@@ -1535,7 +1535,9 @@ type TurnEnded struct {
 	// resumes this one gets it back.
 	Continuation []byte `protobuf:"bytes,6,opt,name=continuation,proto3" json:"continuation,omitempty"`
 	// The calls that wait for a person. It needs OUTCOME_NEEDS_HUMAN.
-	Approval      *ApprovalRequest `protobuf:"bytes,7,opt,name=approval,proto3" json:"approval,omitempty"`
+	Approval *ApprovalRequest `protobuf:"bytes,7,opt,name=approval,proto3" json:"approval,omitempty"`
+	// What it took of a model. Unset if that is not known.
+	Usage         *Usage `protobuf:"bytes,8,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1619,6 +1621,86 @@ func (x *TurnEnded) GetApproval() *ApprovalRequest {
 	return nil
 }
 
+func (x *TurnEnded) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+// What a turn took of a model.
+type Usage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The model's name.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// How many requests it answered.
+	Requests int32 `protobuf:"varint,2,opt,name=requests,proto3" json:"requests,omitempty"`
+	// The tokens in them, as the provider counts. Zero if it does not.
+	InputTokens int64 `protobuf:"varint,3,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
+	// The tokens in its answers.
+	OutputTokens  int64 `protobuf:"varint,4,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Usage) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Usage) GetRequests() int32 {
+	if x != nil {
+		return x.Requests
+	}
+	return 0
+}
+
+func (x *Usage) GetInputTokens() int64 {
+	if x != nil {
+		return x.InputTokens
+	}
+	return 0
+}
+
+func (x *Usage) GetOutputTokens() int64 {
+	if x != nil {
+		return x.OutputTokens
+	}
+	return 0
+}
+
 // Tool calls that are decided together.
 type ApprovalRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1636,7 +1718,7 @@ type ApprovalRequest struct {
 
 func (x *ApprovalRequest) Reset() {
 	*x = ApprovalRequest{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1730,7 @@ func (x *ApprovalRequest) String() string {
 func (*ApprovalRequest) ProtoMessage() {}
 
 func (x *ApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[11]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1743,7 @@ func (x *ApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalRequest.ProtoReflect.Descriptor instead.
 func (*ApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApprovalRequest) GetCalls() []*ToolCall {
@@ -1709,7 +1791,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1721,7 +1803,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[12]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1734,7 +1816,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Decision) GetCode() string {
@@ -1780,7 +1862,7 @@ type ApprovalDecided struct {
 
 func (x *ApprovalDecided) Reset() {
 	*x = ApprovalDecided{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1874,7 @@ func (x *ApprovalDecided) String() string {
 func (*ApprovalDecided) ProtoMessage() {}
 
 func (x *ApprovalDecided) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1887,7 @@ func (x *ApprovalDecided) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalDecided.ProtoReflect.Descriptor instead.
 func (*ApprovalDecided) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ApprovalDecided) GetCode() string {
@@ -1842,7 +1924,7 @@ type DecisionRefused struct {
 
 func (x *DecisionRefused) Reset() {
 	*x = DecisionRefused{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1854,7 +1936,7 @@ func (x *DecisionRefused) String() string {
 func (*DecisionRefused) ProtoMessage() {}
 
 func (x *DecisionRefused) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1867,7 +1949,7 @@ func (x *DecisionRefused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecisionRefused.ProtoReflect.Descriptor instead.
 func (*DecisionRefused) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DecisionRefused) GetDecision() *Decision {
@@ -1895,7 +1977,7 @@ type Prompted struct {
 
 func (x *Prompted) Reset() {
 	*x = Prompted{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +1989,7 @@ func (x *Prompted) String() string {
 func (*Prompted) ProtoMessage() {}
 
 func (x *Prompted) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +2002,7 @@ func (x *Prompted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompted.ProtoReflect.Descriptor instead.
 func (*Prompted) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Prompted) GetText() string {
@@ -1941,7 +2023,7 @@ type HighImpactTools struct {
 
 func (x *HighImpactTools) Reset() {
 	*x = HighImpactTools{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +2035,7 @@ func (x *HighImpactTools) String() string {
 func (*HighImpactTools) ProtoMessage() {}
 
 func (x *HighImpactTools) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2048,7 @@ func (x *HighImpactTools) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HighImpactTools.ProtoReflect.Descriptor instead.
 func (*HighImpactTools) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HighImpactTools) GetNames() []string {
@@ -1989,7 +2071,7 @@ type RunbookTaskChanged struct {
 
 func (x *RunbookTaskChanged) Reset() {
 	*x = RunbookTaskChanged{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2083,7 @@ func (x *RunbookTaskChanged) String() string {
 func (*RunbookTaskChanged) ProtoMessage() {}
 
 func (x *RunbookTaskChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2096,7 @@ func (x *RunbookTaskChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunbookTaskChanged.ProtoReflect.Descriptor instead.
 func (*RunbookTaskChanged) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RunbookTaskChanged) GetState() RunbookTaskState {
@@ -2042,7 +2124,7 @@ type StopRequested struct {
 
 func (x *StopRequested) Reset() {
 	*x = StopRequested{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2136,7 @@ func (x *StopRequested) String() string {
 func (*StopRequested) ProtoMessage() {}
 
 func (x *StopRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2149,7 @@ func (x *StopRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequested.ProtoReflect.Descriptor instead.
 func (*StopRequested) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StopRequested) GetActor() *Actor {
@@ -2088,7 +2170,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2100,7 +2182,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2113,7 +2195,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Delivered) GetReceipt() string {
@@ -2132,7 +2214,7 @@ type JobDone struct {
 
 func (x *JobDone) Reset() {
 	*x = JobDone{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2144,7 +2226,7 @@ func (x *JobDone) String() string {
 func (*JobDone) ProtoMessage() {}
 
 func (x *JobDone) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2157,7 +2239,7 @@ func (x *JobDone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobDone.ProtoReflect.Descriptor instead.
 func (*JobDone) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 // Work did not finish and will be tried again. A run of attempts with the same
@@ -2172,7 +2254,7 @@ type Postponed struct {
 
 func (x *Postponed) Reset() {
 	*x = Postponed{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[21]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2266,7 @@ func (x *Postponed) String() string {
 func (*Postponed) ProtoMessage() {}
 
 func (x *Postponed) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[21]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2279,7 @@ func (x *Postponed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Postponed.ProtoReflect.Descriptor instead.
 func (*Postponed) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Postponed) GetReason() string {
@@ -2219,7 +2301,7 @@ type DeadLettered struct {
 
 func (x *DeadLettered) Reset() {
 	*x = DeadLettered{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[22]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2231,7 +2313,7 @@ func (x *DeadLettered) String() string {
 func (*DeadLettered) ProtoMessage() {}
 
 func (x *DeadLettered) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[22]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2244,7 +2326,7 @@ func (x *DeadLettered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLettered.ProtoReflect.Descriptor instead.
 func (*DeadLettered) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{22}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DeadLettered) GetReason() string {
@@ -2263,7 +2345,7 @@ type Redriven struct {
 
 func (x *Redriven) Reset() {
 	*x = Redriven{}
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[23]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2357,7 @@ func (x *Redriven) String() string {
 func (*Redriven) ProtoMessage() {}
 
 func (x *Redriven) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[23]
+	mi := &file_incidentmesh_session_v1_event_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2370,7 @@ func (x *Redriven) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redriven.ProtoReflect.Descriptor instead.
 func (*Redriven) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{23}
+	return file_incidentmesh_session_v1_event_proto_rawDescGZIP(), []int{24}
 }
 
 var File_incidentmesh_session_v1_event_proto protoreflect.FileDescriptor
@@ -2386,7 +2468,7 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"ToolResult\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\tR\acontent\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\bR\x06failed\"\xea\x02\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\"\xa0\x03\n" +
 	"\tTurnEnded\x12F\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2 .incidentmesh.session.v1.OutcomeB\n" +
 	"\xbaH\a\x82\x01\x04\x10\x01 \x00R\aoutcome\x12\x1f\n" +
@@ -2395,7 +2477,13 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\vattachments\x18\x04 \x03(\v2#.incidentmesh.session.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x10@R\vattachments\x12\x16\n" +
 	"\x06direct\x18\x05 \x01(\bR\x06direct\x12-\n" +
 	"\fcontinuation\x18\x06 \x01(\fB\t\xbaH\x06z\x04\x18\x80\x80\x04R\fcontinuation\x12D\n" +
-	"\bapproval\x18\a \x01(\v2(.incidentmesh.session.v1.ApprovalRequestR\bapproval\"\xbf\x01\n" +
+	"\bapproval\x18\a \x01(\v2(.incidentmesh.session.v1.ApprovalRequestR\bapproval\x124\n" +
+	"\x05usage\x18\b \x01(\v2\x1e.incidentmesh.session.v1.UsageR\x05usage\"\x81\x01\n" +
+	"\x05Usage\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x1a\n" +
+	"\brequests\x18\x02 \x01(\x05R\brequests\x12!\n" +
+	"\finput_tokens\x18\x03 \x01(\x03R\vinputTokens\x12#\n" +
+	"\routput_tokens\x18\x04 \x01(\x03R\foutputTokens\"\xbf\x01\n" +
 	"\x0fApprovalRequest\x12C\n" +
 	"\x05calls\x18\x01 \x03(\v2!.incidentmesh.session.v1.ToolCallB\n" +
 	"\xbaH\a\x92\x01\x04\b\x01\x10@R\x05calls\x12\x12\n" +
@@ -2486,7 +2574,7 @@ func file_incidentmesh_session_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_incidentmesh_session_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_incidentmesh_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_incidentmesh_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_incidentmesh_session_v1_event_proto_goTypes = []any{
 	(Action)(0),                   // 0: incidentmesh.session.v1.Action
 	(Outcome)(0),                  // 1: incidentmesh.session.v1.Outcome
@@ -2504,24 +2592,25 @@ var file_incidentmesh_session_v1_event_proto_goTypes = []any{
 	(*ToolCall)(nil),              // 13: incidentmesh.session.v1.ToolCall
 	(*ToolResult)(nil),            // 14: incidentmesh.session.v1.ToolResult
 	(*TurnEnded)(nil),             // 15: incidentmesh.session.v1.TurnEnded
-	(*ApprovalRequest)(nil),       // 16: incidentmesh.session.v1.ApprovalRequest
-	(*Decision)(nil),              // 17: incidentmesh.session.v1.Decision
-	(*ApprovalDecided)(nil),       // 18: incidentmesh.session.v1.ApprovalDecided
-	(*DecisionRefused)(nil),       // 19: incidentmesh.session.v1.DecisionRefused
-	(*Prompted)(nil),              // 20: incidentmesh.session.v1.Prompted
-	(*HighImpactTools)(nil),       // 21: incidentmesh.session.v1.HighImpactTools
-	(*RunbookTaskChanged)(nil),    // 22: incidentmesh.session.v1.RunbookTaskChanged
-	(*StopRequested)(nil),         // 23: incidentmesh.session.v1.StopRequested
-	(*Delivered)(nil),             // 24: incidentmesh.session.v1.Delivered
-	(*JobDone)(nil),               // 25: incidentmesh.session.v1.JobDone
-	(*Postponed)(nil),             // 26: incidentmesh.session.v1.Postponed
-	(*DeadLettered)(nil),          // 27: incidentmesh.session.v1.DeadLettered
-	(*Redriven)(nil),              // 28: incidentmesh.session.v1.Redriven
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*Actor)(nil),                 // 30: incidentmesh.session.v1.Actor
+	(*Usage)(nil),                 // 16: incidentmesh.session.v1.Usage
+	(*ApprovalRequest)(nil),       // 17: incidentmesh.session.v1.ApprovalRequest
+	(*Decision)(nil),              // 18: incidentmesh.session.v1.Decision
+	(*ApprovalDecided)(nil),       // 19: incidentmesh.session.v1.ApprovalDecided
+	(*DecisionRefused)(nil),       // 20: incidentmesh.session.v1.DecisionRefused
+	(*Prompted)(nil),              // 21: incidentmesh.session.v1.Prompted
+	(*HighImpactTools)(nil),       // 22: incidentmesh.session.v1.HighImpactTools
+	(*RunbookTaskChanged)(nil),    // 23: incidentmesh.session.v1.RunbookTaskChanged
+	(*StopRequested)(nil),         // 24: incidentmesh.session.v1.StopRequested
+	(*Delivered)(nil),             // 25: incidentmesh.session.v1.Delivered
+	(*JobDone)(nil),               // 26: incidentmesh.session.v1.JobDone
+	(*Postponed)(nil),             // 27: incidentmesh.session.v1.Postponed
+	(*DeadLettered)(nil),          // 28: incidentmesh.session.v1.DeadLettered
+	(*Redriven)(nil),              // 29: incidentmesh.session.v1.Redriven
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*Actor)(nil),                 // 31: incidentmesh.session.v1.Actor
 }
 var file_incidentmesh_session_v1_event_proto_depIdxs = []int32{
-	29, // 0: incidentmesh.session.v1.Event.time:type_name -> google.protobuf.Timestamp
+	30, // 0: incidentmesh.session.v1.Event.time:type_name -> google.protobuf.Timestamp
 	6,  // 1: incidentmesh.session.v1.Event.trace:type_name -> incidentmesh.session.v1.TraceContext
 	7,  // 2: incidentmesh.session.v1.Event.message:type_name -> incidentmesh.session.v1.Message
 	9,  // 3: incidentmesh.session.v1.Event.turn_started:type_name -> incidentmesh.session.v1.TurnStarted
@@ -2531,41 +2620,42 @@ var file_incidentmesh_session_v1_event_proto_depIdxs = []int32{
 	13, // 7: incidentmesh.session.v1.Event.tool_call:type_name -> incidentmesh.session.v1.ToolCall
 	14, // 8: incidentmesh.session.v1.Event.tool_result:type_name -> incidentmesh.session.v1.ToolResult
 	15, // 9: incidentmesh.session.v1.Event.turn_ended:type_name -> incidentmesh.session.v1.TurnEnded
-	24, // 10: incidentmesh.session.v1.Event.delivered:type_name -> incidentmesh.session.v1.Delivered
-	25, // 11: incidentmesh.session.v1.Event.job_done:type_name -> incidentmesh.session.v1.JobDone
-	26, // 12: incidentmesh.session.v1.Event.postponed:type_name -> incidentmesh.session.v1.Postponed
-	27, // 13: incidentmesh.session.v1.Event.dead_lettered:type_name -> incidentmesh.session.v1.DeadLettered
-	28, // 14: incidentmesh.session.v1.Event.redriven:type_name -> incidentmesh.session.v1.Redriven
-	23, // 15: incidentmesh.session.v1.Event.stop_requested:type_name -> incidentmesh.session.v1.StopRequested
-	18, // 16: incidentmesh.session.v1.Event.approval_decided:type_name -> incidentmesh.session.v1.ApprovalDecided
-	19, // 17: incidentmesh.session.v1.Event.decision_refused:type_name -> incidentmesh.session.v1.DecisionRefused
-	20, // 18: incidentmesh.session.v1.Event.prompted:type_name -> incidentmesh.session.v1.Prompted
-	21, // 19: incidentmesh.session.v1.Event.high_impact_tools:type_name -> incidentmesh.session.v1.HighImpactTools
-	22, // 20: incidentmesh.session.v1.Event.runbook_task_changed:type_name -> incidentmesh.session.v1.RunbookTaskChanged
-	30, // 21: incidentmesh.session.v1.Message.actor:type_name -> incidentmesh.session.v1.Actor
-	29, // 22: incidentmesh.session.v1.Message.occurred_at:type_name -> google.protobuf.Timestamp
+	25, // 10: incidentmesh.session.v1.Event.delivered:type_name -> incidentmesh.session.v1.Delivered
+	26, // 11: incidentmesh.session.v1.Event.job_done:type_name -> incidentmesh.session.v1.JobDone
+	27, // 12: incidentmesh.session.v1.Event.postponed:type_name -> incidentmesh.session.v1.Postponed
+	28, // 13: incidentmesh.session.v1.Event.dead_lettered:type_name -> incidentmesh.session.v1.DeadLettered
+	29, // 14: incidentmesh.session.v1.Event.redriven:type_name -> incidentmesh.session.v1.Redriven
+	24, // 15: incidentmesh.session.v1.Event.stop_requested:type_name -> incidentmesh.session.v1.StopRequested
+	19, // 16: incidentmesh.session.v1.Event.approval_decided:type_name -> incidentmesh.session.v1.ApprovalDecided
+	20, // 17: incidentmesh.session.v1.Event.decision_refused:type_name -> incidentmesh.session.v1.DecisionRefused
+	21, // 18: incidentmesh.session.v1.Event.prompted:type_name -> incidentmesh.session.v1.Prompted
+	22, // 19: incidentmesh.session.v1.Event.high_impact_tools:type_name -> incidentmesh.session.v1.HighImpactTools
+	23, // 20: incidentmesh.session.v1.Event.runbook_task_changed:type_name -> incidentmesh.session.v1.RunbookTaskChanged
+	31, // 21: incidentmesh.session.v1.Message.actor:type_name -> incidentmesh.session.v1.Actor
+	30, // 22: incidentmesh.session.v1.Message.occurred_at:type_name -> google.protobuf.Timestamp
 	0,  // 23: incidentmesh.session.v1.Message.action:type_name -> incidentmesh.session.v1.Action
 	8,  // 24: incidentmesh.session.v1.Message.attachments:type_name -> incidentmesh.session.v1.Attachment
 	5,  // 25: incidentmesh.session.v1.Message.earlier:type_name -> incidentmesh.session.v1.Event
-	30, // 26: incidentmesh.session.v1.TurnStarted.actor:type_name -> incidentmesh.session.v1.Actor
+	31, // 26: incidentmesh.session.v1.TurnStarted.actor:type_name -> incidentmesh.session.v1.Actor
 	1,  // 27: incidentmesh.session.v1.TurnEnded.outcome:type_name -> incidentmesh.session.v1.Outcome
 	8,  // 28: incidentmesh.session.v1.TurnEnded.attachments:type_name -> incidentmesh.session.v1.Attachment
-	16, // 29: incidentmesh.session.v1.TurnEnded.approval:type_name -> incidentmesh.session.v1.ApprovalRequest
-	13, // 30: incidentmesh.session.v1.ApprovalRequest.calls:type_name -> incidentmesh.session.v1.ToolCall
-	29, // 31: incidentmesh.session.v1.ApprovalRequest.expires_at:type_name -> google.protobuf.Timestamp
-	3,  // 32: incidentmesh.session.v1.Decision.choice:type_name -> incidentmesh.session.v1.Choice
-	30, // 33: incidentmesh.session.v1.Decision.actor:type_name -> incidentmesh.session.v1.Actor
-	2,  // 34: incidentmesh.session.v1.ApprovalDecided.state:type_name -> incidentmesh.session.v1.ApprovalState
-	17, // 35: incidentmesh.session.v1.ApprovalDecided.decision:type_name -> incidentmesh.session.v1.Decision
-	17, // 36: incidentmesh.session.v1.DecisionRefused.decision:type_name -> incidentmesh.session.v1.Decision
-	4,  // 37: incidentmesh.session.v1.RunbookTaskChanged.state:type_name -> incidentmesh.session.v1.RunbookTaskState
-	30, // 38: incidentmesh.session.v1.RunbookTaskChanged.actor:type_name -> incidentmesh.session.v1.Actor
-	30, // 39: incidentmesh.session.v1.StopRequested.actor:type_name -> incidentmesh.session.v1.Actor
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	17, // 29: incidentmesh.session.v1.TurnEnded.approval:type_name -> incidentmesh.session.v1.ApprovalRequest
+	16, // 30: incidentmesh.session.v1.TurnEnded.usage:type_name -> incidentmesh.session.v1.Usage
+	13, // 31: incidentmesh.session.v1.ApprovalRequest.calls:type_name -> incidentmesh.session.v1.ToolCall
+	30, // 32: incidentmesh.session.v1.ApprovalRequest.expires_at:type_name -> google.protobuf.Timestamp
+	3,  // 33: incidentmesh.session.v1.Decision.choice:type_name -> incidentmesh.session.v1.Choice
+	31, // 34: incidentmesh.session.v1.Decision.actor:type_name -> incidentmesh.session.v1.Actor
+	2,  // 35: incidentmesh.session.v1.ApprovalDecided.state:type_name -> incidentmesh.session.v1.ApprovalState
+	18, // 36: incidentmesh.session.v1.ApprovalDecided.decision:type_name -> incidentmesh.session.v1.Decision
+	18, // 37: incidentmesh.session.v1.DecisionRefused.decision:type_name -> incidentmesh.session.v1.Decision
+	4,  // 38: incidentmesh.session.v1.RunbookTaskChanged.state:type_name -> incidentmesh.session.v1.RunbookTaskState
+	31, // 39: incidentmesh.session.v1.RunbookTaskChanged.actor:type_name -> incidentmesh.session.v1.Actor
+	31, // 40: incidentmesh.session.v1.StopRequested.actor:type_name -> incidentmesh.session.v1.Actor
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_event_proto_init() }
@@ -2607,7 +2697,7 @@ func file_incidentmesh_session_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_event_proto_rawDesc), len(file_incidentmesh_session_v1_event_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -110,9 +110,11 @@ type Session struct {
 	// The code of the approval that it waits for. Empty if none.
 	OpenApproval string `protobuf:"bytes,13,opt,name=open_approval,json=openApproval,proto3" json:"open_approval,omitempty"`
 	// The runbook task that it is. Unset if it is none.
-	RunbookTask   *RunbookTask `protobuf:"bytes,14,opt,name=runbook_task,json=runbookTask,proto3" json:"runbook_task,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RunbookTask *RunbookTask `protobuf:"bytes,14,opt,name=runbook_task,json=runbookTask,proto3" json:"runbook_task,omitempty"`
+	// How many earlier sessions have its alert key. Left out of lists.
+	EarlierOccurrences int32 `protobuf:"varint,15,opt,name=earlier_occurrences,json=earlierOccurrences,proto3" json:"earlier_occurrences,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
@@ -243,6 +245,169 @@ func (x *Session) GetRunbookTask() *RunbookTask {
 	return nil
 }
 
+func (x *Session) GetEarlierOccurrences() int32 {
+	if x != nil {
+		return x.EarlierOccurrences
+	}
+	return 0
+}
+
+// An earlier incident with the same alert key.
+type Occurrence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its session's key.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The incident as last known.
+	Incident *Incident `protobuf:"bytes,2,opt,name=incident,proto3" json:"incident,omitempty"`
+	// When it was opened.
+	OpenedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=opened_at,json=openedAt,proto3" json:"opened_at,omitempty"`
+	// When it was resolved. Unset if it is not known to be.
+	ResolvedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=resolved_at,json=resolvedAt,proto3" json:"resolved_at,omitempty"`
+	// The agent's first reply, cut to 4 KiB. Empty if it had none. Replies to a chat,
+	// and those of turns that did not finish, are left out.
+	Finding string `protobuf:"bytes,5,opt,name=finding,proto3" json:"finding,omitempty"`
+	// Its last one, if it had several.
+	LastReply string `protobuf:"bytes,6,opt,name=last_reply,json=lastReply,proto3" json:"last_reply,omitempty"`
+	// The last three things that people wrote on it, oldest first, each cut to 1 KiB.
+	Remarks       []*Remark `protobuf:"bytes,7,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Occurrence) Reset() {
+	*x = Occurrence{}
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Occurrence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Occurrence) ProtoMessage() {}
+
+func (x *Occurrence) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Occurrence.ProtoReflect.Descriptor instead.
+func (*Occurrence) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Occurrence) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Occurrence) GetIncident() *Incident {
+	if x != nil {
+		return x.Incident
+	}
+	return nil
+}
+
+func (x *Occurrence) GetOpenedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OpenedAt
+	}
+	return nil
+}
+
+func (x *Occurrence) GetResolvedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ResolvedAt
+	}
+	return nil
+}
+
+func (x *Occurrence) GetFinding() string {
+	if x != nil {
+		return x.Finding
+	}
+	return ""
+}
+
+func (x *Occurrence) GetLastReply() string {
+	if x != nil {
+		return x.LastReply
+	}
+	return ""
+}
+
+func (x *Occurrence) GetRemarks() []*Remark {
+	if x != nil {
+		return x.Remarks
+	}
+	return nil
+}
+
+// Something that a person wrote on an incident.
+type Remark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who.
+	Actor *Actor `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	// What.
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remark) Reset() {
+	*x = Remark{}
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remark) ProtoMessage() {}
+
+func (x *Remark) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remark.ProtoReflect.Descriptor instead.
+func (*Remark) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Remark) GetActor() *Actor {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
+func (x *Remark) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 // A numbered task of a runbook. Its session's key is "runbook:<runbook id>:<number>".
 type RunbookTask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -266,7 +431,7 @@ type RunbookTask struct {
 
 func (x *RunbookTask) Reset() {
 	*x = RunbookTask{}
-	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[1]
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -278,7 +443,7 @@ func (x *RunbookTask) String() string {
 func (*RunbookTask) ProtoMessage() {}
 
 func (x *RunbookTask) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[1]
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -291,7 +456,7 @@ func (x *RunbookTask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunbookTask.ProtoReflect.Descriptor instead.
 func (*RunbookTask) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{1}
+	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RunbookTask) GetRunbook() *Runbook {
@@ -358,7 +523,7 @@ type Runbook struct {
 
 func (x *Runbook) Reset() {
 	*x = Runbook{}
-	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[2]
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -370,7 +535,7 @@ func (x *Runbook) String() string {
 func (*Runbook) ProtoMessage() {}
 
 func (x *Runbook) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[2]
+	mi := &file_incidentmesh_session_v1_session_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -383,7 +548,7 @@ func (x *Runbook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Runbook.ProtoReflect.Descriptor instead.
 func (*Runbook) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_incidentmesh_session_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Runbook) GetId() string {
@@ -411,7 +576,7 @@ var File_incidentmesh_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\x93\x05\n" +
+	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\xc4\x05\n" +
 	"\aSession\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x129\n" +
@@ -430,7 +595,22 @@ const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\fdead_letters\x18\v \x01(\x05R\vdeadLetters\x12#\n" +
 	"\ropen_question\x18\f \x01(\x03R\fopenQuestion\x12#\n" +
 	"\ropen_approval\x18\r \x01(\tR\fopenApproval\x12G\n" +
-	"\frunbook_task\x18\x0e \x01(\v2$.incidentmesh.session.v1.RunbookTaskR\vrunbookTask\"\xb6\x02\n" +
+	"\frunbook_task\x18\x0e \x01(\v2$.incidentmesh.session.v1.RunbookTaskR\vrunbookTask\x12/\n" +
+	"\x13earlier_occurrences\x18\x0f \x01(\x05R\x12earlierOccurrences\"\xc7\x02\n" +
+	"\n" +
+	"Occurrence\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12=\n" +
+	"\bincident\x18\x02 \x01(\v2!.incidentmesh.session.v1.IncidentR\bincident\x127\n" +
+	"\topened_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bopenedAt\x12;\n" +
+	"\vresolved_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"resolvedAt\x12\x18\n" +
+	"\afinding\x18\x05 \x01(\tR\afinding\x12\x1d\n" +
+	"\n" +
+	"last_reply\x18\x06 \x01(\tR\tlastReply\x129\n" +
+	"\aremarks\x18\a \x03(\v2\x1f.incidentmesh.session.v1.RemarkR\aremarks\"R\n" +
+	"\x06Remark\x124\n" +
+	"\x05actor\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xb6\x02\n" +
 	"\vRunbookTask\x12B\n" +
 	"\arunbook\x18\x01 \x01(\v2 .incidentmesh.session.v1.RunbookB\x06\xbaH\x03\xc8\x01\x01R\arunbook\x12\x1f\n" +
 	"\x06number\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x01R\x06number\x12\x18\n" +
@@ -463,33 +643,41 @@ func file_incidentmesh_session_v1_session_proto_rawDescGZIP() []byte {
 }
 
 var file_incidentmesh_session_v1_session_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_incidentmesh_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_incidentmesh_session_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_incidentmesh_session_v1_session_proto_goTypes = []any{
 	(TurnState)(0),                // 0: incidentmesh.session.v1.TurnState
 	(*Session)(nil),               // 1: incidentmesh.session.v1.Session
-	(*RunbookTask)(nil),           // 2: incidentmesh.session.v1.RunbookTask
-	(*Runbook)(nil),               // 3: incidentmesh.session.v1.Runbook
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Incident)(nil),              // 5: incidentmesh.session.v1.Incident
-	(*Alert)(nil),                 // 6: incidentmesh.session.v1.Alert
-	(*TurnEnded)(nil),             // 7: incidentmesh.session.v1.TurnEnded
-	(RunbookTaskState)(0),         // 8: incidentmesh.session.v1.RunbookTaskState
+	(*Occurrence)(nil),            // 2: incidentmesh.session.v1.Occurrence
+	(*Remark)(nil),                // 3: incidentmesh.session.v1.Remark
+	(*RunbookTask)(nil),           // 4: incidentmesh.session.v1.RunbookTask
+	(*Runbook)(nil),               // 5: incidentmesh.session.v1.Runbook
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*Incident)(nil),              // 7: incidentmesh.session.v1.Incident
+	(*Alert)(nil),                 // 8: incidentmesh.session.v1.Alert
+	(*TurnEnded)(nil),             // 9: incidentmesh.session.v1.TurnEnded
+	(*Actor)(nil),                 // 10: incidentmesh.session.v1.Actor
+	(RunbookTaskState)(0),         // 11: incidentmesh.session.v1.RunbookTaskState
 }
 var file_incidentmesh_session_v1_session_proto_depIdxs = []int32{
-	4, // 0: incidentmesh.session.v1.Session.created_at:type_name -> google.protobuf.Timestamp
-	4, // 1: incidentmesh.session.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
-	5, // 2: incidentmesh.session.v1.Session.incident:type_name -> incidentmesh.session.v1.Incident
-	6, // 3: incidentmesh.session.v1.Session.alerts:type_name -> incidentmesh.session.v1.Alert
-	0, // 4: incidentmesh.session.v1.Session.turn_state:type_name -> incidentmesh.session.v1.TurnState
-	7, // 5: incidentmesh.session.v1.Session.last_turn:type_name -> incidentmesh.session.v1.TurnEnded
-	2, // 6: incidentmesh.session.v1.Session.runbook_task:type_name -> incidentmesh.session.v1.RunbookTask
-	3, // 7: incidentmesh.session.v1.RunbookTask.runbook:type_name -> incidentmesh.session.v1.Runbook
-	8, // 8: incidentmesh.session.v1.RunbookTask.state:type_name -> incidentmesh.session.v1.RunbookTaskState
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	6,  // 0: incidentmesh.session.v1.Session.created_at:type_name -> google.protobuf.Timestamp
+	6,  // 1: incidentmesh.session.v1.Session.updated_at:type_name -> google.protobuf.Timestamp
+	7,  // 2: incidentmesh.session.v1.Session.incident:type_name -> incidentmesh.session.v1.Incident
+	8,  // 3: incidentmesh.session.v1.Session.alerts:type_name -> incidentmesh.session.v1.Alert
+	0,  // 4: incidentmesh.session.v1.Session.turn_state:type_name -> incidentmesh.session.v1.TurnState
+	9,  // 5: incidentmesh.session.v1.Session.last_turn:type_name -> incidentmesh.session.v1.TurnEnded
+	4,  // 6: incidentmesh.session.v1.Session.runbook_task:type_name -> incidentmesh.session.v1.RunbookTask
+	7,  // 7: incidentmesh.session.v1.Occurrence.incident:type_name -> incidentmesh.session.v1.Incident
+	6,  // 8: incidentmesh.session.v1.Occurrence.opened_at:type_name -> google.protobuf.Timestamp
+	6,  // 9: incidentmesh.session.v1.Occurrence.resolved_at:type_name -> google.protobuf.Timestamp
+	3,  // 10: incidentmesh.session.v1.Occurrence.remarks:type_name -> incidentmesh.session.v1.Remark
+	10, // 11: incidentmesh.session.v1.Remark.actor:type_name -> incidentmesh.session.v1.Actor
+	5,  // 12: incidentmesh.session.v1.RunbookTask.runbook:type_name -> incidentmesh.session.v1.Runbook
+	11, // 13: incidentmesh.session.v1.RunbookTask.state:type_name -> incidentmesh.session.v1.RunbookTaskState
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_session_proto_init() }
@@ -505,7 +693,7 @@ func file_incidentmesh_session_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_session_proto_rawDesc), len(file_incidentmesh_session_v1_session_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

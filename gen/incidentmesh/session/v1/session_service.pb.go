@@ -900,6 +900,116 @@ func (x *FindEventResponse) GetEvent() *Event {
 	return nil
 }
 
+// Names a session.
+type RecallRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent. Empty means the default agent.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The session's key.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// At most this many. Zero means 3.
+	Limit         int32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecallRequest) Reset() {
+	*x = RecallRequest{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecallRequest) ProtoMessage() {}
+
+func (x *RecallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecallRequest.ProtoReflect.Descriptor instead.
+func (*RecallRequest) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RecallRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *RecallRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *RecallRequest) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// Earlier incidents.
+type RecallResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The incidents, newest first.
+	Occurrences   []*Occurrence `protobuf:"bytes,1,rep,name=occurrences,proto3" json:"occurrences,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecallResponse) Reset() {
+	*x = RecallResponse{}
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecallResponse) ProtoMessage() {}
+
+func (x *RecallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecallResponse.ProtoReflect.Descriptor instead.
+func (*RecallResponse) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RecallResponse) GetOccurrences() []*Occurrence {
+	if x != nil {
+		return x.Occurrences
+	}
+	return nil
+}
+
 // Chooses sessions.
 type ListSessionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -917,6 +1027,7 @@ type ListSessionsRequest struct {
 	//
 	//	*ListSessionsRequest_OpenOnService
 	//	*ListSessionsRequest_AlertKey
+	//	*ListSessionsRequest_Open
 	Filter        isListSessionsRequest_Filter `protobuf_oneof:"filter"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -924,7 +1035,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1047,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[13]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1060,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListSessionsRequest) GetAgent() string {
@@ -1005,6 +1116,15 @@ func (x *ListSessionsRequest) GetAlertKey() string {
 	return ""
 }
 
+func (x *ListSessionsRequest) GetOpen() bool {
+	if x != nil {
+		if x, ok := x.Filter.(*ListSessionsRequest_Open); ok {
+			return x.Open
+		}
+	}
+	return false
+}
+
 type isListSessionsRequest_Filter interface {
 	isListSessionsRequest_Filter()
 }
@@ -1019,9 +1139,16 @@ type ListSessionsRequest_AlertKey struct {
 	AlertKey string `protobuf:"bytes,5,opt,name=alert_key,json=alertKey,proto3,oneof"`
 }
 
+type ListSessionsRequest_Open struct {
+	// If true, only incidents that are still open.
+	Open bool `protobuf:"varint,7,opt,name=open,proto3,oneof"`
+}
+
 func (*ListSessionsRequest_OpenOnService) isListSessionsRequest_Filter() {}
 
 func (*ListSessionsRequest_AlertKey) isListSessionsRequest_Filter() {}
+
+func (*ListSessionsRequest_Open) isListSessionsRequest_Filter() {}
 
 // A page of sessions.
 type ListSessionsResponse struct {
@@ -1036,7 +1163,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1175,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[14]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1188,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -1093,7 +1220,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1232,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[15]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1245,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListEventsRequest) GetAgent() string {
@@ -1155,7 +1282,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1294,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[16]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1307,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -1212,7 +1339,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1351,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[17]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1364,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{17}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchRequest) GetAgent() string {
@@ -1272,7 +1399,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1411,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[18]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1424,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{18}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchResponse) GetEvent() *Event {
@@ -1320,7 +1447,7 @@ type ListIgnoredEventsRequest struct {
 
 func (x *ListIgnoredEventsRequest) Reset() {
 	*x = ListIgnoredEventsRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1459,7 @@ func (x *ListIgnoredEventsRequest) String() string {
 func (*ListIgnoredEventsRequest) ProtoMessage() {}
 
 func (x *ListIgnoredEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[19]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1472,7 @@ func (x *ListIgnoredEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIgnoredEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListIgnoredEventsRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{19}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListIgnoredEventsRequest) GetAgent() string {
@@ -1373,7 +1500,7 @@ type ListIgnoredEventsResponse struct {
 
 func (x *ListIgnoredEventsResponse) Reset() {
 	*x = ListIgnoredEventsResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1512,7 @@ func (x *ListIgnoredEventsResponse) String() string {
 func (*ListIgnoredEventsResponse) ProtoMessage() {}
 
 func (x *ListIgnoredEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[20]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1525,7 @@ func (x *ListIgnoredEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIgnoredEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListIgnoredEventsResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{20}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListIgnoredEventsResponse) GetIgnored() []*IgnoredEvent {
@@ -1421,7 +1548,7 @@ type IgnoredEvent struct {
 
 func (x *IgnoredEvent) Reset() {
 	*x = IgnoredEvent{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1560,7 @@ func (x *IgnoredEvent) String() string {
 func (*IgnoredEvent) ProtoMessage() {}
 
 func (x *IgnoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[21]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1573,7 @@ func (x *IgnoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IgnoredEvent.ProtoReflect.Descriptor instead.
 func (*IgnoredEvent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{21}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *IgnoredEvent) GetAgent() string {
@@ -1476,7 +1603,7 @@ type ListDeadLettersRequest struct {
 
 func (x *ListDeadLettersRequest) Reset() {
 	*x = ListDeadLettersRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1615,7 @@ func (x *ListDeadLettersRequest) String() string {
 func (*ListDeadLettersRequest) ProtoMessage() {}
 
 func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[22]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1628,7 @@ func (x *ListDeadLettersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersRequest.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{22}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListDeadLettersRequest) GetAgent() string {
@@ -1529,7 +1656,7 @@ type ListDeadLettersResponse struct {
 
 func (x *ListDeadLettersResponse) Reset() {
 	*x = ListDeadLettersResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1668,7 @@ func (x *ListDeadLettersResponse) String() string {
 func (*ListDeadLettersResponse) ProtoMessage() {}
 
 func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[23]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1681,7 @@ func (x *ListDeadLettersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeadLettersResponse.ProtoReflect.Descriptor instead.
 func (*ListDeadLettersResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{23}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListDeadLettersResponse) GetDeadLetters() []*DeadLetter {
@@ -1585,7 +1712,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[24]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1724,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[24]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1737,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{24}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DeadLetter) GetWorkId() string {
@@ -1670,7 +1797,7 @@ type RedriveRequest struct {
 
 func (x *RedriveRequest) Reset() {
 	*x = RedriveRequest{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[25]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +1809,7 @@ func (x *RedriveRequest) String() string {
 func (*RedriveRequest) ProtoMessage() {}
 
 func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[25]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +1822,7 @@ func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveRequest.ProtoReflect.Descriptor instead.
 func (*RedriveRequest) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{25}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RedriveRequest) GetAgent() string {
@@ -1728,7 +1855,7 @@ type RedriveResponse struct {
 
 func (x *RedriveResponse) Reset() {
 	*x = RedriveResponse{}
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[26]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1740,7 +1867,7 @@ func (x *RedriveResponse) String() string {
 func (*RedriveResponse) ProtoMessage() {}
 
 func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[26]
+	mi := &file_incidentmesh_session_v1_session_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1753,7 +1880,7 @@ func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveResponse.ProtoReflect.Descriptor instead.
 func (*RedriveResponse) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{26}
+	return file_incidentmesh_session_v1_session_service_proto_rawDescGZIP(), []int{28}
 }
 
 var File_incidentmesh_session_v1_session_service_proto protoreflect.FileDescriptor
@@ -1821,7 +1948,13 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\bcall_ids\x18\x04 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\acallIds\"\x85\x01\n" +
 	"\x11FindEventResponse\x12:\n" +
 	"\asession\x18\x01 \x01(\v2 .incidentmesh.session.v1.SessionR\asession\x124\n" +
-	"\x05event\x18\x02 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\"\xdc\x01\n" +
+	"\x05event\x18\x02 \x01(\v2\x1e.incidentmesh.session.v1.EventR\x05event\"a\n" +
+	"\rRecallRequest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x19\n" +
+	"\x03key\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03key\x12\x1f\n" +
+	"\x05limit\x18\x03 \x01(\x05B\t\xbaH\x06\x1a\x04\x18\x14(\x00R\x05limit\"W\n" +
+	"\x0eRecallResponse\x12E\n" +
+	"\voccurrences\x18\x01 \x03(\v2#.incidentmesh.session.v1.OccurrenceR\voccurrences\"\xf2\x01\n" +
 	"\x13ListSessionsRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
@@ -1830,7 +1963,8 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x14\n" +
 	"\x05among\x18\x06 \x03(\tR\x05among\x12(\n" +
 	"\x0fopen_on_service\x18\x04 \x01(\tH\x00R\ropenOnService\x12\x1d\n" +
-	"\talert_key\x18\x05 \x01(\tH\x00R\balertKeyB\b\n" +
+	"\talert_key\x18\x05 \x01(\tH\x00R\balertKey\x12\x14\n" +
+	"\x04open\x18\a \x01(\bH\x00R\x04openB\b\n" +
 	"\x06filter\"|\n" +
 	"\x14ListSessionsResponse\x12<\n" +
 	"\bsessions\x18\x01 \x03(\v2 .incidentmesh.session.v1.SessionR\bsessions\x12&\n" +
@@ -1873,14 +2007,14 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12 \n" +
 	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\x12\x14\n" +
 	"\x05among\x18\x03 \x03(\tR\x05among\"\x11\n" +
-	"\x0fRedriveResponse2\xa8\n" +
-	"\n" +
+	"\x0fRedriveResponse2\xab\v\n" +
 	"\x0eSessionService\x12[\n" +
 	"\x05Admit\x12%.incidentmesh.session.v1.AdmitRequest\x1a&.incidentmesh.session.v1.AdmitResponse\"\x03\x90\x02\x02\x12w\n" +
 	"\x04Stop\x12$.incidentmesh.session.v1.StopRequest\x1a%.incidentmesh.session.v1.StopResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*\"\x17/v1/sessions/{key}/stop\x12\x84\x01\n" +
 	"\n" +
 	"GetSession\x12*.incidentmesh.session.v1.GetSessionRequest\x1a+.incidentmesh.session.v1.GetSessionResponse\"\x1d\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/sessions/{key}\x90\x02\x01\x12g\n" +
-	"\tFindEvent\x12).incidentmesh.session.v1.FindEventRequest\x1a*.incidentmesh.session.v1.FindEventResponse\"\x03\x90\x02\x01\x12\x84\x01\n" +
+	"\tFindEvent\x12).incidentmesh.session.v1.FindEventRequest\x1a*.incidentmesh.session.v1.FindEventResponse\"\x03\x90\x02\x01\x12\x80\x01\n" +
+	"\x06Recall\x12&.incidentmesh.session.v1.RecallRequest\x1a'.incidentmesh.session.v1.RecallResponse\"%\x82\xd3\xe4\x93\x02\x1c\x12\x1a/v1/sessions/{key}/earlier\x90\x02\x01\x12\x84\x01\n" +
 	"\fListSessions\x12,.incidentmesh.session.v1.ListSessionsRequest\x1a-.incidentmesh.session.v1.ListSessionsResponse\"\x17\x82\xd3\xe4\x93\x02\x0e\x12\f/v1/sessions\x90\x02\x01\x12\x8b\x01\n" +
 	"\n" +
 	"ListEvents\x12*.incidentmesh.session.v1.ListEventsRequest\x1a+.incidentmesh.session.v1.ListEventsResponse\"$\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/sessions/{key}/events\x90\x02\x01\x12}\n" +
@@ -1902,7 +2036,7 @@ func file_incidentmesh_session_v1_session_service_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_session_v1_session_service_proto_rawDescData
 }
 
-var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_incidentmesh_session_v1_session_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_incidentmesh_session_v1_session_service_proto_goTypes = []any{
 	(*AdmitRequest)(nil),              // 0: incidentmesh.session.v1.AdmitRequest
 	(*Admission)(nil),                 // 1: incidentmesh.session.v1.Admission
@@ -1917,76 +2051,82 @@ var file_incidentmesh_session_v1_session_service_proto_goTypes = []any{
 	(*GetSessionResponse)(nil),        // 10: incidentmesh.session.v1.GetSessionResponse
 	(*FindEventRequest)(nil),          // 11: incidentmesh.session.v1.FindEventRequest
 	(*FindEventResponse)(nil),         // 12: incidentmesh.session.v1.FindEventResponse
-	(*ListSessionsRequest)(nil),       // 13: incidentmesh.session.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),      // 14: incidentmesh.session.v1.ListSessionsResponse
-	(*ListEventsRequest)(nil),         // 15: incidentmesh.session.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),        // 16: incidentmesh.session.v1.ListEventsResponse
-	(*WatchRequest)(nil),              // 17: incidentmesh.session.v1.WatchRequest
-	(*WatchResponse)(nil),             // 18: incidentmesh.session.v1.WatchResponse
-	(*ListIgnoredEventsRequest)(nil),  // 19: incidentmesh.session.v1.ListIgnoredEventsRequest
-	(*ListIgnoredEventsResponse)(nil), // 20: incidentmesh.session.v1.ListIgnoredEventsResponse
-	(*IgnoredEvent)(nil),              // 21: incidentmesh.session.v1.IgnoredEvent
-	(*ListDeadLettersRequest)(nil),    // 22: incidentmesh.session.v1.ListDeadLettersRequest
-	(*ListDeadLettersResponse)(nil),   // 23: incidentmesh.session.v1.ListDeadLettersResponse
-	(*DeadLetter)(nil),                // 24: incidentmesh.session.v1.DeadLetter
-	(*RedriveRequest)(nil),            // 25: incidentmesh.session.v1.RedriveRequest
-	(*RedriveResponse)(nil),           // 26: incidentmesh.session.v1.RedriveResponse
-	(*Message)(nil),                   // 27: incidentmesh.session.v1.Message
-	(*IncidentUpdate)(nil),            // 28: incidentmesh.session.v1.IncidentUpdate
-	(*TraceContext)(nil),              // 29: incidentmesh.session.v1.TraceContext
-	(*Decision)(nil),                  // 30: incidentmesh.session.v1.Decision
-	(*Actor)(nil),                     // 31: incidentmesh.session.v1.Actor
-	(*Session)(nil),                   // 32: incidentmesh.session.v1.Session
-	(*Event)(nil),                     // 33: incidentmesh.session.v1.Event
-	(*timestamppb.Timestamp)(nil),     // 34: google.protobuf.Timestamp
+	(*RecallRequest)(nil),             // 13: incidentmesh.session.v1.RecallRequest
+	(*RecallResponse)(nil),            // 14: incidentmesh.session.v1.RecallResponse
+	(*ListSessionsRequest)(nil),       // 15: incidentmesh.session.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),      // 16: incidentmesh.session.v1.ListSessionsResponse
+	(*ListEventsRequest)(nil),         // 17: incidentmesh.session.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),        // 18: incidentmesh.session.v1.ListEventsResponse
+	(*WatchRequest)(nil),              // 19: incidentmesh.session.v1.WatchRequest
+	(*WatchResponse)(nil),             // 20: incidentmesh.session.v1.WatchResponse
+	(*ListIgnoredEventsRequest)(nil),  // 21: incidentmesh.session.v1.ListIgnoredEventsRequest
+	(*ListIgnoredEventsResponse)(nil), // 22: incidentmesh.session.v1.ListIgnoredEventsResponse
+	(*IgnoredEvent)(nil),              // 23: incidentmesh.session.v1.IgnoredEvent
+	(*ListDeadLettersRequest)(nil),    // 24: incidentmesh.session.v1.ListDeadLettersRequest
+	(*ListDeadLettersResponse)(nil),   // 25: incidentmesh.session.v1.ListDeadLettersResponse
+	(*DeadLetter)(nil),                // 26: incidentmesh.session.v1.DeadLetter
+	(*RedriveRequest)(nil),            // 27: incidentmesh.session.v1.RedriveRequest
+	(*RedriveResponse)(nil),           // 28: incidentmesh.session.v1.RedriveResponse
+	(*Message)(nil),                   // 29: incidentmesh.session.v1.Message
+	(*IncidentUpdate)(nil),            // 30: incidentmesh.session.v1.IncidentUpdate
+	(*TraceContext)(nil),              // 31: incidentmesh.session.v1.TraceContext
+	(*Decision)(nil),                  // 32: incidentmesh.session.v1.Decision
+	(*Actor)(nil),                     // 33: incidentmesh.session.v1.Actor
+	(*Session)(nil),                   // 34: incidentmesh.session.v1.Session
+	(*Event)(nil),                     // 35: incidentmesh.session.v1.Event
+	(*Occurrence)(nil),                // 36: incidentmesh.session.v1.Occurrence
+	(*timestamppb.Timestamp)(nil),     // 37: google.protobuf.Timestamp
 }
 var file_incidentmesh_session_v1_session_service_proto_depIdxs = []int32{
 	1,  // 0: incidentmesh.session.v1.AdmitRequest.admissions:type_name -> incidentmesh.session.v1.Admission
-	27, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
-	28, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	29, // 1: incidentmesh.session.v1.Admission.message:type_name -> incidentmesh.session.v1.Message
+	30, // 2: incidentmesh.session.v1.Admission.update:type_name -> incidentmesh.session.v1.IncidentUpdate
 	4,  // 3: incidentmesh.session.v1.Admission.route:type_name -> incidentmesh.session.v1.Route
-	29, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
+	31, // 4: incidentmesh.session.v1.Admission.trace:type_name -> incidentmesh.session.v1.TraceContext
 	3,  // 5: incidentmesh.session.v1.Admission.task:type_name -> incidentmesh.session.v1.TaskRef
 	2,  // 6: incidentmesh.session.v1.Admission.attempt:type_name -> incidentmesh.session.v1.Attempt
-	30, // 7: incidentmesh.session.v1.Attempt.decision:type_name -> incidentmesh.session.v1.Decision
+	32, // 7: incidentmesh.session.v1.Attempt.decision:type_name -> incidentmesh.session.v1.Decision
 	4,  // 8: incidentmesh.session.v1.Attempt.answer_to:type_name -> incidentmesh.session.v1.Route
 	6,  // 9: incidentmesh.session.v1.AdmitResponse.results:type_name -> incidentmesh.session.v1.Admitted
-	31, // 10: incidentmesh.session.v1.StopRequest.actor:type_name -> incidentmesh.session.v1.Actor
-	32, // 11: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
-	32, // 12: incidentmesh.session.v1.FindEventResponse.session:type_name -> incidentmesh.session.v1.Session
-	33, // 13: incidentmesh.session.v1.FindEventResponse.event:type_name -> incidentmesh.session.v1.Event
-	32, // 14: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
-	33, // 15: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
-	33, // 16: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
-	21, // 17: incidentmesh.session.v1.ListIgnoredEventsResponse.ignored:type_name -> incidentmesh.session.v1.IgnoredEvent
-	33, // 18: incidentmesh.session.v1.IgnoredEvent.event:type_name -> incidentmesh.session.v1.Event
-	24, // 19: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
-	34, // 20: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
-	0,  // 21: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
-	7,  // 22: incidentmesh.session.v1.SessionService.Stop:input_type -> incidentmesh.session.v1.StopRequest
-	9,  // 23: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
-	11, // 24: incidentmesh.session.v1.SessionService.FindEvent:input_type -> incidentmesh.session.v1.FindEventRequest
-	13, // 25: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
-	15, // 26: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
-	17, // 27: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
-	19, // 28: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
-	22, // 29: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
-	25, // 30: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
-	5,  // 31: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
-	8,  // 32: incidentmesh.session.v1.SessionService.Stop:output_type -> incidentmesh.session.v1.StopResponse
-	10, // 33: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
-	12, // 34: incidentmesh.session.v1.SessionService.FindEvent:output_type -> incidentmesh.session.v1.FindEventResponse
-	14, // 35: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
-	16, // 36: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
-	18, // 37: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
-	20, // 38: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
-	23, // 39: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
-	26, // 40: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
-	31, // [31:41] is the sub-list for method output_type
-	21, // [21:31] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	33, // 10: incidentmesh.session.v1.StopRequest.actor:type_name -> incidentmesh.session.v1.Actor
+	34, // 11: incidentmesh.session.v1.GetSessionResponse.session:type_name -> incidentmesh.session.v1.Session
+	34, // 12: incidentmesh.session.v1.FindEventResponse.session:type_name -> incidentmesh.session.v1.Session
+	35, // 13: incidentmesh.session.v1.FindEventResponse.event:type_name -> incidentmesh.session.v1.Event
+	36, // 14: incidentmesh.session.v1.RecallResponse.occurrences:type_name -> incidentmesh.session.v1.Occurrence
+	34, // 15: incidentmesh.session.v1.ListSessionsResponse.sessions:type_name -> incidentmesh.session.v1.Session
+	35, // 16: incidentmesh.session.v1.ListEventsResponse.events:type_name -> incidentmesh.session.v1.Event
+	35, // 17: incidentmesh.session.v1.WatchResponse.event:type_name -> incidentmesh.session.v1.Event
+	23, // 18: incidentmesh.session.v1.ListIgnoredEventsResponse.ignored:type_name -> incidentmesh.session.v1.IgnoredEvent
+	35, // 19: incidentmesh.session.v1.IgnoredEvent.event:type_name -> incidentmesh.session.v1.Event
+	26, // 20: incidentmesh.session.v1.ListDeadLettersResponse.dead_letters:type_name -> incidentmesh.session.v1.DeadLetter
+	37, // 21: incidentmesh.session.v1.DeadLetter.time:type_name -> google.protobuf.Timestamp
+	0,  // 22: incidentmesh.session.v1.SessionService.Admit:input_type -> incidentmesh.session.v1.AdmitRequest
+	7,  // 23: incidentmesh.session.v1.SessionService.Stop:input_type -> incidentmesh.session.v1.StopRequest
+	9,  // 24: incidentmesh.session.v1.SessionService.GetSession:input_type -> incidentmesh.session.v1.GetSessionRequest
+	11, // 25: incidentmesh.session.v1.SessionService.FindEvent:input_type -> incidentmesh.session.v1.FindEventRequest
+	13, // 26: incidentmesh.session.v1.SessionService.Recall:input_type -> incidentmesh.session.v1.RecallRequest
+	15, // 27: incidentmesh.session.v1.SessionService.ListSessions:input_type -> incidentmesh.session.v1.ListSessionsRequest
+	17, // 28: incidentmesh.session.v1.SessionService.ListEvents:input_type -> incidentmesh.session.v1.ListEventsRequest
+	19, // 29: incidentmesh.session.v1.SessionService.Watch:input_type -> incidentmesh.session.v1.WatchRequest
+	21, // 30: incidentmesh.session.v1.SessionService.ListIgnoredEvents:input_type -> incidentmesh.session.v1.ListIgnoredEventsRequest
+	24, // 31: incidentmesh.session.v1.SessionService.ListDeadLetters:input_type -> incidentmesh.session.v1.ListDeadLettersRequest
+	27, // 32: incidentmesh.session.v1.SessionService.Redrive:input_type -> incidentmesh.session.v1.RedriveRequest
+	5,  // 33: incidentmesh.session.v1.SessionService.Admit:output_type -> incidentmesh.session.v1.AdmitResponse
+	8,  // 34: incidentmesh.session.v1.SessionService.Stop:output_type -> incidentmesh.session.v1.StopResponse
+	10, // 35: incidentmesh.session.v1.SessionService.GetSession:output_type -> incidentmesh.session.v1.GetSessionResponse
+	12, // 36: incidentmesh.session.v1.SessionService.FindEvent:output_type -> incidentmesh.session.v1.FindEventResponse
+	14, // 37: incidentmesh.session.v1.SessionService.Recall:output_type -> incidentmesh.session.v1.RecallResponse
+	16, // 38: incidentmesh.session.v1.SessionService.ListSessions:output_type -> incidentmesh.session.v1.ListSessionsResponse
+	18, // 39: incidentmesh.session.v1.SessionService.ListEvents:output_type -> incidentmesh.session.v1.ListEventsResponse
+	20, // 40: incidentmesh.session.v1.SessionService.Watch:output_type -> incidentmesh.session.v1.WatchResponse
+	22, // 41: incidentmesh.session.v1.SessionService.ListIgnoredEvents:output_type -> incidentmesh.session.v1.ListIgnoredEventsResponse
+	25, // 42: incidentmesh.session.v1.SessionService.ListDeadLetters:output_type -> incidentmesh.session.v1.ListDeadLettersResponse
+	28, // 43: incidentmesh.session.v1.SessionService.Redrive:output_type -> incidentmesh.session.v1.RedriveResponse
+	33, // [33:44] is the sub-list for method output_type
+	22, // [22:33] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_session_service_proto_init() }
@@ -1997,9 +2137,10 @@ func file_incidentmesh_session_v1_session_service_proto_init() {
 	file_incidentmesh_session_v1_event_proto_init()
 	file_incidentmesh_session_v1_incident_proto_init()
 	file_incidentmesh_session_v1_session_proto_init()
-	file_incidentmesh_session_v1_session_service_proto_msgTypes[13].OneofWrappers = []any{
+	file_incidentmesh_session_v1_session_service_proto_msgTypes[15].OneofWrappers = []any{
 		(*ListSessionsRequest_OpenOnService)(nil),
 		(*ListSessionsRequest_AlertKey)(nil),
+		(*ListSessionsRequest_Open)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2007,7 +2148,7 @@ func file_incidentmesh_session_v1_session_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_session_v1_session_service_proto_rawDesc), len(file_incidentmesh_session_v1_session_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	SessionService_Stop_FullMethodName              = "/incidentmesh.session.v1.SessionService/Stop"
 	SessionService_GetSession_FullMethodName        = "/incidentmesh.session.v1.SessionService/GetSession"
 	SessionService_FindEvent_FullMethodName         = "/incidentmesh.session.v1.SessionService/FindEvent"
+	SessionService_Recall_FullMethodName            = "/incidentmesh.session.v1.SessionService/Recall"
 	SessionService_ListSessions_FullMethodName      = "/incidentmesh.session.v1.SessionService/ListSessions"
 	SessionService_ListEvents_FullMethodName        = "/incidentmesh.session.v1.SessionService/ListEvents"
 	SessionService_Watch_FullMethodName             = "/incidentmesh.session.v1.SessionService/Watch"
@@ -53,6 +54,8 @@ type SessionServiceClient interface {
 	// Finds a findable message, or the turn's end that asked approval for a call.
 	// Safe to repeat.
 	FindEvent(ctx context.Context, in *FindEventRequest, opts ...grpc.CallOption) (*FindEventResponse, error)
+	// Returns the last incidents before a session's that had its alert key. Safe to repeat.
+	Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (*RecallResponse, error)
 	// Lists sessions, newest first. Safe to repeat.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// Returns a page of a session's log, oldest first. Safe to repeat.
@@ -113,6 +116,16 @@ func (c *sessionServiceClient) FindEvent(ctx context.Context, in *FindEventReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(FindEventResponse)
 	err := c.cc.Invoke(ctx, SessionService_FindEvent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) Recall(ctx context.Context, in *RecallRequest, opts ...grpc.CallOption) (*RecallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecallResponse)
+	err := c.cc.Invoke(ctx, SessionService_Recall_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -210,6 +223,8 @@ type SessionServiceServer interface {
 	// Finds a findable message, or the turn's end that asked approval for a call.
 	// Safe to repeat.
 	FindEvent(context.Context, *FindEventRequest) (*FindEventResponse, error)
+	// Returns the last incidents before a session's that had its alert key. Safe to repeat.
+	Recall(context.Context, *RecallRequest) (*RecallResponse, error)
 	// Lists sessions, newest first. Safe to repeat.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// Returns a page of a session's log, oldest first. Safe to repeat.
@@ -247,6 +262,9 @@ func (UnimplementedSessionServiceServer) GetSession(context.Context, *GetSession
 }
 func (UnimplementedSessionServiceServer) FindEvent(context.Context, *FindEventRequest) (*FindEventResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FindEvent not implemented")
+}
+func (UnimplementedSessionServiceServer) Recall(context.Context, *RecallRequest) (*RecallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Recall not implemented")
 }
 func (UnimplementedSessionServiceServer) ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSessions not implemented")
@@ -355,6 +373,24 @@ func _SessionService_FindEvent_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SessionServiceServer).FindEvent(ctx, req.(*FindEventRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_Recall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).Recall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_Recall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).Recall(ctx, req.(*RecallRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -482,6 +518,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "FindEvent",
 			Handler:    _SessionService_FindEvent_Handler,
+		},
+		{
+			MethodName: "Recall",
+			Handler:    _SessionService_Recall_Handler,
 		},
 		{
 			MethodName: "ListSessions",

@@ -515,9 +515,11 @@ type LeaseStatus struct {
 	// Why the turn is to stop. Empty while it may go on.
 	Stop string `protobuf:"bytes,2,opt,name=stop,proto3" json:"stop,omitempty"`
 	// True if `Progress.calls_started` was refused, since the approval is void.
-	Void          bool `protobuf:"varint,3,opt,name=void,proto3" json:"void,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Void bool `protobuf:"varint,3,opt,name=void,proto3" json:"void,omitempty"`
+	// After `Progress.update` with alerts, how many earlier sessions have the alert key.
+	EarlierOccurrences int32 `protobuf:"varint,4,opt,name=earlier_occurrences,json=earlierOccurrences,proto3" json:"earlier_occurrences,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *LeaseStatus) Reset() {
@@ -569,6 +571,13 @@ func (x *LeaseStatus) GetVoid() bool {
 		return x.Void
 	}
 	return false
+}
+
+func (x *LeaseStatus) GetEarlierOccurrences() int32 {
+	if x != nil {
+		return x.EarlierOccurrences
+	}
+	return 0
 }
 
 // Names an agent.
@@ -1362,11 +1371,12 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\rClaimResponse\x121\n" +
 	"\x04work\x18\x01 \x03(\v2\x1d.incidentmesh.session.v1.WorkR\x04work\"U\n" +
 	"\x10HeartbeatRequest\x12A\n" +
-	"\x06leases\x18\x01 \x03(\v2\x1e.incidentmesh.session.v1.LeaseB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x06leases\"I\n" +
+	"\x06leases\x18\x01 \x03(\v2\x1e.incidentmesh.session.v1.LeaseB\t\xbaH\x06\x92\x01\x03\x10\x80\bR\x06leases\"z\n" +
 	"\vLeaseStatus\x12\x12\n" +
 	"\x04held\x18\x01 \x01(\bR\x04held\x12\x12\n" +
 	"\x04stop\x18\x02 \x01(\tR\x04stop\x12\x12\n" +
-	"\x04void\x18\x03 \x01(\bR\x04void\"2\n" +
+	"\x04void\x18\x03 \x01(\bR\x04void\x12/\n" +
+	"\x13earlier_occurrences\x18\x04 \x01(\x05R\x12earlierOccurrences\"2\n" +
 	"\x11WatchStopsRequest\x12\x1d\n" +
 	"\x05agent\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05agent\"\x14\n" +
 	"\x12WatchStopsResponse\"U\n" +

@@ -22,6 +22,8 @@ type History struct {
 	Latest *sessionv1.Message
 
 	calls map[string]*Call
+	// What earlier attempts at this turn logged.
+	own []*sessionv1.Event
 }
 
 // Entry is a user's message, or the agent's with the calls that it made.
@@ -43,6 +45,27 @@ type Call struct {
 
 // Knows reports whether the session has had a call with this id.
 func (h *History) Knows(callID string) bool { _, known := h.calls[callID]; return known }
+
+// Result returns a call's result, or nil if it has none.
+func (h *History) Result(callID string) *sessionv1.ToolResult {
+	if call := h.calls[callID]; call != nil {
+		return call.Result
+	}
+	return nil
+}
+
+// CarryOn adds what earlier attempts at the turn did, for an agent that need not start over.
+func (h *History) CarryOn(turn *Turn) {
+	h.Add(turn, h.own...)
+	(&builder{History: h, current: turn}).closeCalls()
+}
+
+// Add adds messages, calls and results that the turn has logged.
+func (h *History) Add(turn *Turn, events ...*sessionv1.Event) {
+	for _, event := range events {
+		(&builder{History: h}).addAgents(turn.ID(), event)
+	}
+}
 
 // LoadHistory reads the session's earlier turns and adds this one's message, which
 // it logs. Takes says whether the agent takes an attachment as it is.
@@ -94,6 +117,7 @@ func (b *builder) take(event *sessionv1.Event) {
 	b.HighImpact = append(b.HighImpact, event.GetHighImpactTools().GetNames()...)
 	if turn == b.current.ID() {
 		b.logged = b.logged || event.GetPrompted() != nil
+		b.own = append(b.own, event)
 		return
 	}
 	switch kind := event.GetKind().(type) {

@@ -69,6 +69,7 @@ func (m masking) Invoke(ctx context.Context, method string, req, resp any, optio
 func (r runner) attempt(ctx context.Context, work *worker.Work) error {
 	turn := &agent.Turn{Work: work, Instructions: strings.TrimSpace(r.config.GetInstructions())}
 	r.env.Redactor.Message(work.GetSession())
+	r.env.Redactor.Message(&sessionv1.RecallResponse{Occurrences: work.Earlier})
 	for _, event := range work.GetEvents() {
 		r.env.Redactor.Message(event.GetMessage())
 	}
@@ -76,6 +77,7 @@ func (r runner) attempt(ctx context.Context, work *worker.Work) error {
 	for _, call := range ended.GetApproval().GetCalls() {
 		err = cmp.Or(err, agent.CheckCall(r.env.Redactor, call))
 	}
+	usage := ended.GetUsage()
 	var soFar string
 	if err != nil {
 		soFar = strings.TrimSpace(r.env.Redactor.String(cmp.Or(ended.GetReply(), work.Streamed())))
@@ -89,6 +91,7 @@ func (r runner) attempt(ctx context.Context, work *worker.Work) error {
 	default:
 		return err
 	}
+	ended.Usage = usage
 	r.env.Redactor.Message(ended)
 	fit(ended)
 	return work.Finish(&sessionv1.Done{Turn: ended})

@@ -39,7 +39,7 @@ func New(env *host.Env, in *intake.Intake, chats *chat.Chats) (*Server, error) {
 	var problems []error
 	for _, name := range env.Config.AgentNames() {
 		specs := env.Config.GetAgents()[name].GetChannels().GetSolidping().GetRules()
-		channel, err := intake.NewChannel(env.Config, env.Config.At("agents", name, "channels"), name, config.SolidPing, specs, solidping.Types())
+		channel, err := in.AddChannel(env.Config.At("agents", name, "channels"), name, config.SolidPing, specs, solidping.Types())
 		s.solidPing[name], problems = channel, append(problems, err)
 	}
 	return s, errors.Join(problems...)

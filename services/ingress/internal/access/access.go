@@ -4,6 +4,7 @@ package access
 import (
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 
 	agentproxyv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/agentproxy/v1"
@@ -34,6 +35,7 @@ func scopeOf(method string) Scope {
 		sessionv1.SessionService_Watch_FullMethodName:
 		return readOrOwn
 	case sessionv1.SessionService_ListSessions_FullMethodName,
+		sessionv1.SessionService_Recall_FullMethodName,
 		sessionv1.SessionService_ListIgnoredEvents_FullMethodName,
 		sessionv1.SessionService_ListDeadLetters_FullMethodName,
 		sessionv1.ApprovalService_ListApprovals_FullMethodName,
@@ -87,7 +89,25 @@ func (g *Gate) Guard(ctx context.Context, method string) (context.Context, error
 		return nil, fault.New(fault.Denied, "this call is not offered over HTTP")
 	case open:
 		return ctx, nil
+	default:
+		return g.admit(ctx, scope)
 	}
+}
+
+// Require guards a plain handler, which finds its caller in the request's context.
+func (g *Gate) Require(scope Scope, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, err := g.admit(request.Context(r), scope)
+		if err != nil {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, err.Error(), host.HTTPStatus(err))
+			return
+		}
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+func (g *Gate) admit(ctx context.Context, scope Scope) (context.Context, error) {
 	token := request.Token(request.Header(ctx))
 	caller, err := g.identify(token)
 	if fault.Is(err, fault.Unauthenticated) {

@@ -34,9 +34,9 @@ const (
 	maxRunBytes = 8 << 20
 )
 
-// New returns the handler for every HTTP route. It makes its calls on conn, so
+// New returns the handler for the routes that are RPCs. It makes its calls on conn, so
 // they meet the same interceptors as any other.
-func New(ctx context.Context, conn *grpc.ClientConn, tracing trace.TracerProvider) (http.Handler, error) {
+func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &marshaler{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true}}}),
 		runtime.WithIncomingHeaderMatcher(request.MatchHeader),
@@ -54,9 +54,13 @@ func New(ctx context.Context, conn *grpc.ClientConn, tracing trace.TracerProvide
 		ingressv1.RegisterChatServiceHandler(ctx, mux, conn),
 		agentproxyv1.RegisterAgentServiceHandler(ctx, mux, conn),
 		sessionv1.RegisterSessionServiceHandler(ctx, mux, conn))
-	handler := http.NewCrossOriginProtection().Handler(forgiveSlash(limitBody(challenge(mux))))
-	return otelhttp.NewHandler(handler, "ingress",
-		otelhttp.WithTracerProvider(tracing), otelhttp.WithPropagators(propagation.TraceContext{})), err
+	return challenge(mux), err
+}
+
+// Front is what every request but a probe passes first.
+func Front(next http.Handler, tracing trace.TracerProvider) http.Handler {
+	handler := http.NewCrossOriginProtection().Handler(forgiveSlash(limitBody(next)))
+	return otelhttp.NewHandler(handler, "ingress", otelhttp.WithTracerProvider(tracing), otelhttp.WithPropagators(propagation.TraceContext{}))
 }
 
 func acceptWebhook(_ context.Context, w http.ResponseWriter, response proto.Message) error {

@@ -22,13 +22,14 @@ const AnswerWithin = 2500 * time.Millisecond
 type Intake struct {
 	env      *host.Env
 	sessions sessionv1.SessionServiceClient
+	channels []Channel
 	// By agent.
 	batchers map[string]*batch.Batcher[*sessionv1.Admission, *sessionv1.Admitted]
 }
 
 // New returns an Intake, which stores nothing until it is run.
 func New(env *host.Env) *Intake {
-	in := &Intake{env, sessionv1.NewSessionServiceClient(env.SessionConn), map[string]*batch.Batcher[*sessionv1.Admission, *sessionv1.Admitted]{}}
+	in := &Intake{env: env, sessions: sessionv1.NewSessionServiceClient(env.SessionConn), batchers: map[string]*batch.Batcher[*sessionv1.Admission, *sessionv1.Admitted]{}}
 	for _, name := range env.Config.AgentNames() {
 		in.batchers[name] = batch.New(func(ctx context.Context, admissions []*sessionv1.Admission) ([]*sessionv1.Admitted, error) {
 			// Waiting rides out a quick restart of session.

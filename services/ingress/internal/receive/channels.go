@@ -24,7 +24,7 @@ type channel struct {
 }
 
 // channelsOf builds an agent's channels. A new source is added here.
-func channelsOf(env *host.Env, agent string) ([]*channel, error) {
+func channelsOf(env *host.Env, in *intake.Intake, agent string) ([]*channel, error) {
 	var (
 		settings = env.Config.GetAgents()[agent]
 		at       = env.Config.At("agents", agent, "channels")
@@ -32,7 +32,7 @@ func channelsOf(env *host.Env, agent string) ([]*channel, error) {
 		problems []error
 	)
 	add := func(at config.Place, name string, src source.Source, specs []*configv1.Rule) {
-		c, err := intake.NewChannel(env.Config, at, agent, name, specs, src.Types())
+		c, err := in.AddChannel(at, agent, name, specs, src.Types())
 		channels, problems = append(channels, &channel{c, src}), append(problems, err)
 	}
 	groups := func(name string) alertmanager.Groups {

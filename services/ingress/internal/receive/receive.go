@@ -3,6 +3,7 @@
 package receive
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
+	pd "github.com/incidentmesh/incidentmesh/internal/pagerduty"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/request"
@@ -34,7 +36,7 @@ func New(env *host.Env, in *intake.Intake) (*Server, error) {
 	s := &Server{env: env, intake: in, channels: map[string][]*channel{}}
 	var problems []error
 	for _, name := range env.Config.AgentNames() {
-		channels, err := channelsOf(env, name)
+		channels, err := channelsOf(env, in, name)
 		s.channels[name], problems = channels, append(problems, err)
 	}
 	return s, errors.Join(problems...)
@@ -94,7 +96,35 @@ func (s *Server) store(ctx context.Context, c *channel, header http.Header, body
 	if err != nil {
 		return nil, err
 	}
-	admission, err := s.intake.Decide(ctx, c.Channel, event, body)
+	return s.admit(ctx, c.Channel, event, body)
+}
+
+// Replay implements WebhookService.
+func (s *Server) Replay(ctx context.Context, req *ingressv1.ReplayRequest) (*ingressv1.ReplayResponse, error) {
+	agent, err := s.env.Config.ResolveAgent(req.GetAgent())
+	if err != nil {
+		return nil, err
+	}
+	message := req.GetMessage()
+	c, err := s.intake.Channel(agent, message.GetSource())
+	if err != nil {
+		return nil, err
+	}
+	if req.GetUpdate().GetIncident().GetId() == "" {
+		return nil, fault.New(fault.Invalid, "the update needs an incident with an id")
+	}
+	kind, _ := pd.LookUp(message.GetType())
+	event := &source.Event{Message: message, Update: req.GetUpdate(), Family: cmp.Or(kind.Family, pd.FamilyIncident)}
+	body := []byte(cmp.Or(message.GetPayload(), message.GetText())) // A generic webhook's text is its body.
+	if !json.Valid(body) {
+		body = []byte("{}")
+	}
+	result, err := s.admit(ctx, c, event, body)
+	return &ingressv1.ReplayResponse{Result: result}, err
+}
+
+func (s *Server) admit(ctx context.Context, c intake.Channel, event *source.Event, body []byte) (*ingressv1.ReceiveResponse, error) {
+	admission, err := s.intake.Decide(ctx, c, event, body)
 	if err != nil {
 		return nil, err
 	}

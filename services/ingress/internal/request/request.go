@@ -82,3 +82,16 @@ func isLoopback(name string) bool {
 // HostMetadata passes on the Host header, which net/http keeps apart from the
 // others and which X-Forwarded-Host would hide.
 func HostMetadata(r *http.Request) metadata.MD { return metadata.Pairs(headerPrefix+"host", r.Host) }
+
+// Context returns the context of a plain handler's request as an RPC would have it.
+func Context(r *http.Request) context.Context {
+	md := HostMetadata(r)
+	for name, values := range r.Header {
+		if key, pass := MatchHeader(name); pass {
+			md.Append(key, values...)
+		}
+	}
+	md.Append("x-forwarded-for", append(r.Header.Values("X-Forwarded-For"), r.RemoteAddr)...)
+	md.Append("x-forwarded-host", r.Header.Values("X-Forwarded-Host")...)
+	return metadata.NewIncomingContext(r.Context(), md)
+}

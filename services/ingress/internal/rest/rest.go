@@ -83,6 +83,11 @@ func (s *Server) GetSession(ctx context.Context, req *sessionv1.GetSessionReques
 	return forwardRead(ctx, req, s.sessions.GetSession)
 }
 
+// Recall implements SessionService.
+func (s *Server) Recall(ctx context.Context, req *sessionv1.RecallRequest) (*sessionv1.RecallResponse, error) {
+	return forward(ctx, req, s.sessions.Recall)
+}
+
 // ListSessions implements SessionService.
 func (s *Server) ListSessions(ctx context.Context, req *sessionv1.ListSessionsRequest) (*sessionv1.ListSessionsResponse, error) {
 	return forwardAmong(ctx, req, &req.Among, s.sessions.ListSessions)

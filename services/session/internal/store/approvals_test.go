@@ -2,8 +2,6 @@ package store
 
 import (
 	"crypto/rand"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -108,7 +106,6 @@ func TestApprovalExpiresWithItsSession(t *testing.T) {
 		f.ask(f.claim(turnQueue), "restart", time.Hour)
 		_, err := f.Expire(f.Context(), []string{agent}, -time.Second)
 		testkit.Must(f, err)
-		left := f.redis.Keys(f.Context(), root(agent)+"*").Val()
-		f.equal(slices.DeleteFunc(left, func(key string) bool { return strings.Contains(key, "seen:") }), []string{})
+		f.equal(f.leftBehind(), []string{})
 	})
 }

@@ -178,5 +178,6 @@ func (r *reader) session(agent string) *sessionv1.Session {
 		session.RunbookTask = task
 	}
 	task.State = sessionv1.RunbookTaskState(sessionv1.RunbookTaskState_value[runbookStatePrefix+strings.ToUpper(r.string())])
+	session.EarlierOccurrences = int32(r.int())
 	return session
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"crypto/rand"
+	"regexp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -173,3 +175,9 @@ func fail(reason string) *sessionv1.Result {
 
 // shortLease is for tests that let a lease run out.
 func shortLease() Options { return Options{Lease: 50 * time.Millisecond} }
+
+// leftBehind lists the keys that neither expire nor are of a fixed size.
+func (f fixture) leftBehind() []string {
+	lasting := regexp.MustCompile(`\}:(seen:.*|agent|queues|recent|starts)$`)
+	return slices.DeleteFunc(f.redis.Keys(f.Context(), root(agent)+"*").Val(), lasting.MatchString)
+}

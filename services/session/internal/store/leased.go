@@ -65,7 +65,7 @@ func (s *Store) runLeased(ctx context.Context, script *redis.Script, agent strin
 	var statuses []*sessionv1.LeaseStatus
 	for reply.more() {
 		status := reply.list()
-		statuses = append(statuses, &sessionv1.LeaseStatus{Held: status.flag(), Stop: status.string(), Void: status.flag()})
+		statuses = append(statuses, &sessionv1.LeaseStatus{Held: status.flag(), Stop: status.string(), Void: status.flag(), EarlierOccurrences: int32(status.int())})
 	}
 	return statuses, reply.err()
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"testing"
 
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 )
 
@@ -16,6 +17,7 @@ func TestStateOfTheFirstReleaseOpensWhole(t *testing.T) {
 	const key = "pagerduty:Q1"
 
 	f.equal(f.session(key).GetIncident().GetTitle(), "Checkout is slow")
+	f.equal(f.list(&sessionv1.ListSessionsRequest{Filter: &sessionv1.ListSessionsRequest_Open{Open: true}}), []string{key})
 	f.equal(f.session(key).GetLastTurn().GetReply(), "A lock.")
 	f.equal(f.kinds(key), []string{"message", "turn_started", "turn_ended", "dead_lettered", "message", "message", "turn_started", "message"})
 	repeat := message(key, turn, "first")

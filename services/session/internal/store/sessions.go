@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,12 +43,15 @@ func (s *Store) Sessions(ctx context.Context, agents []string, req *sessionv1.Li
 	if _, err := strconv.ParseUint(lastCreated, 10, 63); err != nil && req.GetPageToken() != "" {
 		return nil, badPageToken()
 	}
-	var index, value string
+	index, value := "sessions", ""
 	switch filter := req.GetFilter().(type) {
 	case *sessionv1.ListSessionsRequest_OpenOnService:
 		index, value = "open_on", filter.OpenOnService
 	case *sessionv1.ListSessionsRequest_AlertKey:
 		index, value = "alert_key", filter.AlertKey
+	}
+	if req.GetOpen() {
+		index = "open"
 	}
 
 	var sessions []*sessionv1.Session
@@ -73,6 +77,11 @@ func (s *Store) Sessions(ctx context.Context, agents []string, req *sessionv1.Li
 		Sessions:      sessions[:size],
 		NextPageToken: strconv.FormatInt(created(last), 10) + "." + last.GetAgent(),
 	}, nil
+}
+
+// Earlier returns the newest sessions before this one that have its alert key.
+func (s *Store) Earlier(ctx context.Context, session *sessionv1.Session, limit int) ([]*sessionv1.Session, error) {
+	return s.indexed(ctx, session.GetAgent(), with("alert_key", session.GetIncident().GetAlertKey(), fmt.Sprint("(", created(session)), limit))
 }
 
 func (s *Store) indexed(ctx context.Context, agent string, args *arguments) ([]*sessionv1.Session, error) {

@@ -3,7 +3,6 @@ package store
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -163,8 +162,7 @@ func TestExpiryLeavesNothingBehind(t *testing.T) {
 		f.equal(f.finish(busy, reply("")), true)
 		_, err = f.Expire(f.Context(), []string{agent}, 0)
 		testkit.Must(f, err)
-		left := slices.DeleteFunc(f.redis.Keys(f.Context(), root(agent)+"*").Val(), func(key string) bool { return strings.Contains(key, ":seen:") })
-		f.equal(left, []string{})
+		f.equal(f.leftBehind(), []string{})
 	})
 }
 

@@ -50,7 +50,7 @@ type Store struct {
 }
 
 type scripts struct {
-	admit, claim, heartbeat, append, finish, redrive, expire                   *redis.Script
+	admit, claim, heartbeat, append, finish, redrive, expire, backfill         *redis.Script
 	stop, getTask, listTasks, decide, listApprovals, findEvent, setRunbookTask *redis.Script
 	getSession, listSessions, readLog, listIgnored, listDead                   *redis.Script
 }
@@ -71,7 +71,7 @@ func New(client redis.UniversalClient, options Options) *Store {
 			getSession: script("get_session"), listSessions: script("list_sessions"), readLog: script("read_log"),
 			stop: script("stop"), getTask: script("get_task"), listTasks: script("list_tasks"),
 			decide: script("decide"), listApprovals: script("list_approvals"), findEvent: script("find_event"), setRunbookTask: script("set_runbook_task"),
-			listIgnored: script("list_ignored"), listDead: script("list_dead"),
+			listIgnored: script("list_ignored"), listDead: script("list_dead"), backfill: script("backfill"),
 		},
 	}
 }

@@ -30,8 +30,22 @@ func (s *Store) Open(ctx context.Context, agents []string) error {
 	} else if s.options.Dev && used > 0 {
 		return fault.New(fault.Refused, "this Redis holds the state of `serve`, whose work dev would take; unset REDIS_URL, or name another database")
 	}
+	for _, agent := range agents {
+		if err := s.backfill(ctx, agent); err != nil {
+			return err
+		}
+	}
 	close(s.opened)
 	return nil
+}
+
+func (s *Store) backfill(ctx context.Context, agent string) error {
+	for {
+		values, err := s.scripts.backfill.Run(ctx, s.client, []string{root(agent)}).Slice()
+		if err != nil || !newReader(values).flag() {
+			return err
+		}
+	}
 }
 
 // CheckFormat refuses data that another version wrote. It changes nothing.

@@ -27,6 +27,7 @@ type Agent struct {
 	config   *configv1.A2A
 	http     *http.Client
 	redactor *redact.Redactor
+	mcpURL   string
 	cached   atomic.Pointer[peer]
 	fetches  singleflight.Group
 }
@@ -35,7 +36,7 @@ type Agent struct {
 func New(env *host.Env, config *configv1.A2A) *Agent {
 	client := env.Credentials().Client(config.GetAuth(), config.GetUrl(), config.GetEndpoint())
 	client.Transport = tolerant{client.Transport}
-	return &Agent{config: config, http: client, redactor: env.Redactor}
+	return &Agent{config: config, http: client, redactor: env.Redactor, mcpURL: env.Config.Link("/mcp")}
 }
 
 // Describe implements [agent.Agent].
@@ -58,7 +59,7 @@ func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded
 	if err != nil {
 		return nil, err
 	}
-	r := &run{peer: p, turn: turn, pauses: a.config.GetPoll(), question: questionOf(turn), sent: time.Now().Add(-turn.GetCheckpointAge().AsDuration())}
+	r := &run{peer: p, turn: turn, pauses: a.config.GetPoll(), mcpURL: a.mcpURL, question: questionOf(turn), sent: time.Now().Add(-turn.GetCheckpointAge().AsDuration())}
 	if r.task.ID = a2a.TaskID(turn.GetCheckpoint()); r.task.ID != "" {
 		r.saved = true
 		err = r.poll(ctx, 0)

@@ -3,6 +3,8 @@ package a2a
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -24,12 +26,13 @@ type ids struct {
 	ServiceID  string `json:"serviceId,omitempty"`
 	AlertKey   string `json:"alertKey,omitempty"`
 	URL        string `json:"url,omitempty"`
+	MCPURL     string `json:"mcpUrl,omitempty"`
 }
 
 func messageID(turn *agent.Turn) string { return agent.DeriveID(turn.ID()) }
 
 // messageFor has the same ids on every attempt. Asker is the task that it answers, or nil.
-func messageFor(turn *agent.Turn, card card, asker *a2a.Task) *a2a.Message {
+func messageFor(turn *agent.Turn, card card, asker *a2a.Task, mcpURL string) *a2a.Message {
 	session := turn.GetSession()
 	message := &a2a.Message{
 		ID:        messageID(turn),
@@ -42,6 +45,9 @@ func messageFor(turn *agent.Turn, card card, asker *a2a.Task) *a2a.Message {
 			message.SetMeta(callerIDKey, said.GetCallerId())
 		}
 		for _, attachment := range agent.Attached(said) {
+			if strings.Contains(attachment.GetJson(), `"mcpUrl"`) {
+				mcpURL = "" // The source has brought its own.
+			}
 			if card.takes(mediaType(attachment)) {
 				sent = append(sent, attachment)
 			} else {
@@ -54,10 +60,14 @@ func messageFor(turn *agent.Turn, card card, asker *a2a.Task) *a2a.Message {
 		message.Parts = a2aparts.Parts(turn.Answer(inlined), sent)
 		return message
 	}
-	if session.GetIncident() != nil && card.takes(jsonType) {
-		sent = append(sent, idsOf(session))
+	wording := agent.Wording{Inlined: inlined}
+	if session.GetIncident() != nil && mcpURL != "" {
+		wording.Offer = fmt.Sprintf("If you have a token for the MCP server at %s, its tools tell more of the session %s of the agent %s.", mcpURL, session.GetKey(), session.GetAgent())
 	}
-	message.Parts = a2aparts.Parts(turn.Prompt(agent.Wording{Inlined: inlined}), sent)
+	if session.GetIncident() != nil && card.takes(jsonType) {
+		sent = append(sent, idsOf(session, mcpURL))
+	}
+	message.Parts = a2aparts.Parts(turn.Prompt(wording), sent)
 	return message
 }
 
@@ -70,11 +80,11 @@ func mediaType(attachment *sessionv1.Attachment) string {
 	return cmp.Or(attachment.GetMediaType(), "application/octet-stream")
 }
 
-func idsOf(session *sessionv1.Session) *sessionv1.Attachment {
+func idsOf(session *sessionv1.Session, mcpURL string) *sessionv1.Attachment {
 	incident := session.GetIncident()
 	encoded, _ := json.Marshal(ids{ // Strings always marshal.
 		Agent: session.GetAgent(), Session: session.GetKey(), Channel: incident.GetChannel(), IncidentID: incident.GetId(),
-		Status: incident.GetStatus(), ServiceID: incident.GetService().GetId(), AlertKey: incident.GetAlertKey(), URL: incident.GetUrl(),
+		Status: incident.GetStatus(), ServiceID: incident.GetService().GetId(), AlertKey: incident.GetAlertKey(), URL: incident.GetUrl(), MCPURL: mcpURL,
 	})
 	return &sessionv1.Attachment{Content: &sessionv1.Attachment_Json{Json: string(encoded)}}
 }

@@ -28,6 +28,7 @@ type run struct {
 	peer   *peer
 	turn   *agent.Turn
 	pauses []*durationpb.Duration
+	mcpURL string
 	// What the turn answers, if anything, and when it did.
 	question question
 	sent     time.Time
@@ -54,7 +55,7 @@ func (r *run) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	message := messageFor(r.turn, r.peer.card, asker)
+	message := messageFor(r.turn, r.peer.card, asker, r.mcpURL)
 	if found == nil && asker != nil {
 		err = r.question.HITL.answer(ctx, r.turn, message)
 	} else if found == nil && r.turn.GetDecided() != nil {

@@ -21,7 +21,8 @@ const (
 	maxEntries    = 5
 	maxEntryBytes = 500
 
-	disclaimer = "This is a summary of what incidentmesh has received, not an investigation: the built-in brief agent is not a model."
+	firedBefore = "Fired before: "
+	disclaimer  = "This is a summary of what incidentmesh has received, not an investigation: the built-in brief agent is not a model."
 )
 
 // Agent is the brief agent.
@@ -40,7 +41,7 @@ func (a Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded,
 	if err != nil {
 		return nil, err
 	}
-	paragraphs := []string{overview(turn.GetSession()), alerts(turn.GetSession().GetAlerts()), news(turn), neighbours}
+	paragraphs := []string{overview(turn.GetSession()), alerts(turn.GetSession().GetAlerts()), news(turn), earlier(turn.Earlier), neighbours}
 	if turn.Missing != "" {
 		paragraphs = append(paragraphs, "Not available: "+quote(turn.Missing))
 	}
@@ -91,6 +92,22 @@ func news(turn *agent.Turn) string {
 		}
 	}
 	return list("Latest events:", entries)
+}
+
+func earlier(occurrences []*sessionv1.Occurrence) string {
+	var lists []string
+	for _, o := range occurrences {
+		var entries []string
+		if finding, _, _ := strings.Cut(o.GetFinding(), "\n\n"+firedBefore); finding != "" {
+			entries = append(entries, "Finding: "+strings.NewReplacer("**", "", `\`, "").Replace(finding))
+		}
+		for _, remark := range o.GetRemarks() {
+			entries = append(entries, agent.Remark(remark))
+		}
+		title := firedBefore + quote(name(&sessionv1.Session{Key: o.GetKey(), Incident: o.GetIncident()})+", "+agent.When(o)) + "."
+		lists = append(lists, cmp.Or(list(title, entries), title))
+	}
+	return strings.Join(lists, "\n\n")
 }
 
 func (a Agent) neighbours(ctx context.Context, session *sessionv1.Session) (string, error) {

@@ -62,6 +62,7 @@ while arguments_left() do
   if work then
     if progress.calls_started ~= '' and progress.number >= tonumber(work.number or 0) then record_start(work, progress.calls_started) end
     if progress.number > tonumber(work.number or 0) then apply(work, progress) end
+    if progress.update.alerts ~= '' then work.earlier = count_earlier(work.session) end
     renew(work, lease_ms)
   end
   statuses[#statuses + 1] = status_of(work)

@@ -53,6 +53,7 @@ local function expire(key)
   if indexed.open_on then call('ZREM', keys.open_on(indexed.open_on), key) end
   if indexed.alert_key then call('ZREM', keys.alert_key(indexed.alert_key), key) end
   call('ZREM', keys.sessions, key)
+  call('ZREM', keys.open, key)
   call('ZREM', keys.activity, key)
   call('SREM', keys.long, key)
   call('DEL', session, keys.log(key), keys.deltas(key))

@@ -6,6 +6,10 @@ local keys = {
   -- Sorted sets of session keys: by creation in µs, and by last event in ms.
   sessions = root .. 'sessions',
   activity = root .. 'activity',
+  -- A sorted set of those whose incident is open, scored like the first.
+  open = root .. 'open',
+  -- A hash of what holds for the whole agent.
+  agent = root .. 'agent',
   -- A set of the sessions whose logs are long enough to be trimmed.
   long = root .. 'long',
   -- A capped stream of messages that had no session.

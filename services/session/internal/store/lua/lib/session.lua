@@ -38,6 +38,7 @@ local function update_incident(key, update)
     if known.as_of and update.as_of < tonumber(known.as_of) then return end
     call('HSET', session, 'incident', update.incident, 'as_of', whole(update.as_of), 'closed', update.closed and 1 or 0)
     reindex(key, known, 'open_on', update.open_on, keys.open_on)
+    if update.closed then call('ZREM', keys.open, key) else call('ZADD', keys.open, known.created, key) end
     -- A note written after the end is no answer.
     closes = update.closed and known.closed ~= '1'
     if closes then close_question(key) end
@@ -48,6 +49,11 @@ local function update_incident(key, update)
     reindex(key, known, 'alert_key', update.alert_key, keys.alert_key)
   end
   return closes
+end
+
+local function count_earlier(key)
+  local s = fields(keys.session(key), 'alert_key', 'created')
+  return s.alert_key and call('ZCOUNT', keys.alert_key(s.alert_key), '-inf', '(' .. s.created) or 0
 end
 
 -- What Go makes a Session of. frozen holds the incident and alerts of a turn.
@@ -66,5 +72,5 @@ local function view(key, in_full, frozen)
   end
   return { key, s.created, call('ZSCORE', keys.activity, key), s.sequence, turn_state, s.turns or 0, s.dead or 0, s.question or 0,
     frozen and frozen.incident or s.incident or '', s.alert_key or '', alerts, last_turn,
-    s.approval or '', s.runbook_task or '', s.task_state or '' }
+    s.approval or '', s.runbook_task or '', s.task_state or '', in_full and s.alert_key and count_earlier(key) or 0 }
 end

@@ -15,7 +15,10 @@ local function leased_work(id, token)
 end
 
 -- What Go makes a LeaseStatus of.
-local function status_of(work) return { work and 1 or 0, work and work.stop or '', work and work.void and 1 or 0 } end
+local function status_of(work)
+  if not work then return { 0, '', 0, 0 } end
+  return { 1, work.stop or '', work.void and 1 or 0, work.earlier or 0 }
+end
 
 local function renew(work, lease_ms)
   call('ZADD', keys.leased(work.queue), whole(now + lease_ms), work.id)
