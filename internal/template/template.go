@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/osteele/liquid"
+	"github.com/osteele/liquid/parser"
 	"github.com/osteele/liquid/values"
 )
 
@@ -27,14 +28,25 @@ const (
 	JSON
 )
 
+// The most that a template renders. The second is the most that a message may have.
+const maxBytes, maxUntrustedBytes = 16 << 20, 1 << 20
+
 // Template is a parsed template. A nil one renders as nothing.
 type Template struct {
 	source string
 	parsed *liquid.Template
+	limit  int
 }
 
-// Markup finds the tags and the objects in a template's source.
-var Markup = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}`)
+// Tags returns the tags and the objects in a template's source, as Liquid finds them.
+func Tags(source string) (tags []string) {
+	for _, token := range parser.Scan(source, parser.SourceLoc{}, nil) {
+		if token.Type == parser.TagTokenType || token.Type == parser.ObjTokenType {
+			tags = append(tags, token.Source)
+		}
+	}
+	return tags
+}
 
 // Parse returns nil for an empty source.
 func Parse(source string, mode Mode) (*Template, error) {
@@ -45,28 +57,30 @@ func Parse(source string, mode Mode) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	if rest := Markup.ReplaceAllString(source, ""); strings.Contains(rest, "{{") || strings.Contains(rest, "{%") {
-		return nil, errors.New("a {{ or {% is never closed")
+	for _, token := range parser.Scan(source, parser.SourceLoc{}, nil) {
+		if token.Type == parser.TextTokenType && (strings.Contains(token.Source, "{{") || strings.Contains(token.Source, "{%")) {
+			return nil, errors.New("a {{ or {% is never closed, is malformed, or has a line break inside")
+		}
 	}
 	// Liquid finds an unknown filter only when it renders.
 	if _, err := newEngine(Lenient).ParseAndRenderString(source, nil); err != nil && strings.Contains(err.Error(), "undefined filter") {
 		return nil, err
 	}
-	return &Template{source, parsed}, nil
+	return &Template{source, parsed, maxBytes}, nil
 }
 
 var (
-	unbounded = regexp.MustCompile(`\{%-?\s*(?:for|tablerow|assign|capture)\b|\(.*\.\.`)
+	unbounded = regexp.MustCompile(`(?s)\{%-?\s*(?:for|tablerow|assign|capture)\b|\(.*\.\.`)
 	filter    = regexp.MustCompile(`\|\s*(\w+)`)
 )
 
 // ParseUntrusted parses a Strict template that came with a call. Liquid has no limits
 // of its own, so what could make its cost grow faster than its size is refused.
 func ParseUntrusted(source string) (*Template, error) {
-	const maxTags = 100
-	tags := Markup.FindAllString(source, maxTags+1)
-	if len(tags) > maxTags {
-		return nil, fmt.Errorf("it has more than %d tags", maxTags)
+	const maxTags, maxTagBytes = 100, 256
+	tags := Tags(source)
+	if len(tags) > maxTags || slices.ContainsFunc(tags, func(tag string) bool { return len(tag) > maxTagBytes }) {
+		return nil, fmt.Errorf("it may have %d tags, of %d bytes each", maxTags, maxTagBytes)
 	}
 	allowed := []string{"default", "upcase", "downcase", "capitalize", "strip", "strip_newlines", "truncate", "truncatewords", "size"}
 	for _, tag := range tags {
@@ -79,7 +93,11 @@ func ParseUntrusted(source string) (*Template, error) {
 			}
 		}
 	}
-	return Parse(source, Strict)
+	parsed, err := Parse(source, Strict)
+	if parsed != nil {
+		parsed.limit = maxUntrustedBytes
+	}
+	return parsed, err
 }
 
 func newEngine(mode Mode) *liquid.Engine {
@@ -119,7 +137,23 @@ func (t *Template) Render(bindings liquid.Bindings) (text string, err error) {
 			err = fmt.Errorf("%v", value)
 		}
 	}()
-	return t.parsed.RenderString(bindings)
+	out := &bounded{limit: t.limit}
+	if err := t.parsed.FRender(out, bindings); err != nil {
+		return "", err
+	}
+	return out.text.String(), nil
+}
+
+type bounded struct {
+	text  strings.Builder
+	limit int
+}
+
+func (b *bounded) Write(data []byte) (int, error) {
+	if b.text.Len()+len(data) > b.limit {
+		return 0, fmt.Errorf("it renders as more than %d MiB", b.limit>>20)
+	}
+	return b.text.Write(data)
 }
 
 // Keys returns the keys by which the template reads a variable, as in Name['key'] or Name.key.
@@ -129,7 +163,7 @@ func (t *Template) Keys(variable string) []string {
 	}
 	var keys []string
 	reference := regexp.MustCompile(`\b` + variable + `(?:\[\s*['"]([^'"]*)['"]\s*\]|\.(\w+))`)
-	for _, match := range reference.FindAllStringSubmatch(strings.Join(Markup.FindAllString(t.source, -1), " "), -1) {
+	for _, match := range reference.FindAllStringSubmatch(strings.Join(Tags(t.source), " "), -1) {
 		keys = append(keys, match[1]+match[2])
 	}
 	slices.Sort(keys)

@@ -56,6 +56,9 @@ func (s *service) Run(ctx context.Context) error {
 
 	retention := s.env.Config.GetRetention().AsDuration()
 	for {
+		for _, agent := range s.env.Config.AgentNames() {
+			_ = s.store.Backfill(ctx, agent) // As below.
+		}
 		select {
 		case <-time.After(min(retention/2, time.Minute)):
 		case <-ctx.Done():

@@ -1,16 +1,19 @@
 package mesh_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/agui"
 	"github.com/incidentmesh/incidentmesh/internal/pagerduty"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 	"github.com/incidentmesh/incidentmesh/test/harness"
@@ -175,4 +178,36 @@ func TestOwnAgentAsks(t *testing.T) {
 	runAs(m, "responder", thread("", "fix it"))
 	testkit.Contains(t, m.Do(http.MethodPost, "/v1/agui", thread(`"deferred_tool_results": {"approvals": {"a": true}},`, "fix it"), as("responder")...).Body, "b has no answer")
 	testkit.Contains(t, runAs(m, "responder", thread(`"deferred_tool_results": {"approvals": {"a": false, "b": true}},`, "fix it")).story(), "1 ran: drain finished")
+}
+
+func TestAgentThatKeepsAskingComesToAnEnd(t *testing.T) {
+	t.Parallel()
+	var ran atomic.Int32
+	m := harness.Start(t, withCallers(harness.Setup{Agent: ownAgent + postingNotes}))
+	m.Work(worker.Turns, func(ctx context.Context, turn *worker.Work) error {
+		calls, err := turn.Approved(ctx)
+		ran.Add(int32(len(calls)))
+		return cmp.Or(err, turn.Ask("", &sessionv1.ToolCall{Id: turn.ID(), Name: "restart"}))
+	})
+	incident, code := asking(m, "Q1")
+	decideAs(m, "responder", code, "ALLOW_ALL")
+	testkit.Eventually(t, "a person is asked again", func() bool { return len(m.Pager.Notes("Q1")) == 2 })
+	m.Send("resolved", incident, "")
+	awaitNote(m, "Q1", "it kept asking")
+	equal(t, []int{int(ran.Load()), len(m.Pager.Notes("Q1"))}, []int{51, 3})
+}
+
+func TestStopAnswersTheInterruptAndWordsDecideInAThread(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, false)
+	m := harness.Start(t, withCallers(harness.Setup{Agent: o.yaml()}))
+	runAs(m, "responder", thread("", "restart"))
+	postAs(m, "responder", "/v1/sessions/caller:responder:t/stop", "")
+	<-o.runs
+	equal(t, testkit.Receive(t, o.runs).Resume, []agui.Resume{{InterruptID: "i1", Status: agui.Canceled}})
+
+	runAs(m, "responder", thread("", "restart", "drain"))
+	approve := "approve " + m.Session("caller:responder:t").GetOpenApproval()
+	equal(t, runAs(m, "responder", thread("", "restart", "drain", approve)).story(), "[drain](ok)It is done. finished")
+	equal(t, o.ran.Load(), 1)
 }

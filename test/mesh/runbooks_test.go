@@ -84,9 +84,11 @@ func TestInitialPrompt(t *testing.T) {
 	m := harness.Start(t, withCallers(harness.Setup{Agent: o.yaml()}))
 	for _, prompt := range []string{
 		"{{ Task.title }}", "{{ SystemParameter['BOT'] }}", "{{ AgentResponse['###9'] }}", "{{ AgentResponse['4'] }}", "{% for i in (1..9) %}x{% endfor %}", "{{ open",
+		"{{ Task.name\n| upcase }}", "{% ! " + strings.Repeat("{{ Task.id }}", 101) + " %}", "{{ Task.id" + strings.Repeat("| strip", 99) + " }}",
 	} {
 		testkit.Contains(t, startTask(m, 1, prompt, "").Body, "Initial prompt could not be resolved")
 	}
+	testkit.Contains(t, startTask(m, 1, strings.Repeat("{{ Task.description }}", 100), `"description": "`+strings.Repeat("x", 16000)+`"`).Body, "more than 1 MiB")
 	equal(t, len(m.Keys()), 0)
 
 	startTask(m, 1, " ", "")
@@ -138,4 +140,21 @@ func TestRehearsalSkipsOrDeliversNothing(t *testing.T) {
 	claimed, err := sessionv1.NewWorkServiceClient(m.Conn).Claim(t.Context(), &sessionv1.ClaimRequest{Agent: "responder", Queue: "audit", Max: 9})
 	testkit.Must(t, err)
 	equal(t, []any{len(claimed.GetWork()), claimed.GetWork()[0].GetSession().GetKey()}, []any{1, "runbook:77:2"})
+}
+
+func TestRehearsalApprovesNothingLive(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, true)
+	m := harness.Start(t, withCallers(harness.Setup{Agent: o.yaml() + "execute_in_rehearsal: true"}))
+	open := func() (code string) {
+		testkit.Eventually(t, "an approval is open", func() bool { code = m.Session("runbook:77:1").GetOpenApproval(); return code != "" })
+		return code
+	}
+	startTask(m, 1, "restart", `"rehearsal": true`)
+	decideAs(m, "responder", open(), "ALLOW_ALL")
+	testkit.Eventually(t, "the call has run", func() bool { return m.Session("runbook:77:1").GetTurns() == 2 })
+	startTask(m, 1, "restart", "")
+	rehearsed := thread(`"rehearsal": true, "session": "runbook:77:1",`, "approve "+open())
+	testkit.Contains(t, m.Do(http.MethodPost, "/v1/agui", rehearsed, as("responder")...).Body, "the task is live")
+	equal(t, o.ran.Load(), 1)
 }

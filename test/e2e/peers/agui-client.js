@@ -32,6 +32,9 @@ const asked = 'restart{"host":"db-7"}|interrupt';
 assert.equal(await say(thread, "Alert key: disk"), finding);
 if (behind === "agui") assert.equal(await say(thread, "LOOK"), `logs{"host":"db-7"}|a lock\u2028\u0085|${finding}`);
 
+const before = structuredClone(thread.messages);
+assert.deepEqual([await run(thread), thread.messages], ["success", before]);
+
 assert.equal(await say(thread, "RESTART"), asked);
 assert.match(await answer(thread, { status: "resolved", payload: { approved: true } }), /^[^|]+\|Restarted\.\|success$/);
 for (const refusal of [{ status: "resolved", payload: { approved: false } }, { status: "cancelled" }]) {

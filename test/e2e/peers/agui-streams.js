@@ -24,6 +24,7 @@ const deferred = (tool_args) => custom("deferred_tool_requests", { approvals: [{
 const interrupt = { type: "interrupt", interrupts: [{ id: "i", reason: "tool_call", toolCallId: "c" }] };
 const chunk = (delta, messageId) => ({ type: "TEXT_MESSAGE_CHUNK", messageId, delta });
 const named = (...events) => events.map(({ type, ...rest }) => `event: ${type}\ndata: ${JSON.stringify(rest)}\n\n`).join("");
+const twoAccounts = "the agent gave two accounts of its call of logs, with another name or other arguments";
 const noEvents = "error: the agent sent no AG-UI events; it must answer with an event stream";
 
 export const streams = {
@@ -64,7 +65,10 @@ export const streams = {
   "an interrupt with no cause": [ending({ type: "interrupt", interrupts: [] }), "error: its run was interrupted, and does not say by what"],
   "Cutover's approval": [run(deferred({ n: 1 })), `${called}|interrupt`],
   "both approvals": [ending(interrupt, ...call, deferred({ n: 1 })), `${called}|interrupt`],
-  "two accounts of a call": [run(...call, deferred({ n: 2 })), `${called}|error: the agent asked approval for logs with another name or other arguments than it announced`],
+  "two accounts of a call": [run(...call, deferred({ n: 2 })), `${called}|error: ${twoAccounts}`],
+  "an id used again": [ending(interrupt, ...call, result("rows"), { ...call[0], toolCallName: "drop" }, call[2]), `${called}|rows|drop{}|interrupt`],
+  "an id used for two at once": [ending(interrupt, ...call, { ...call[0], toolCallName: "drop" }), `${called}|error: ${twoAccounts}`],
+  "arguments after the end": [ending(interrupt, ...call, call[1]), `${called}|error: ${twoAccounts}`],
   chunks: [run(chunk("lo"), custom("aside", 1), chunk("ck"), { type: "TOOL_CALL_CHUNK", toolCallId: "c", toolCallName: "logs" }, { type: "TOOL_CALL_CHUNK", delta: '{"n":1}' }), `lock|${called}|success`],
   "only a snapshot": [run({ type: "MESSAGES_SNAPSHOT", messages: [{ id: "s", role: "assistant", content: "lock" }] }), "lock|success"],
 };

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/approval"
 	"github.com/incidentmesh/incidentmesh/internal/redact"
@@ -35,12 +37,16 @@ type Entry struct {
 	Calls       []*Call
 
 	turn string
+	// How many of its calls have had a result.
+	answered int
 }
 
 // Call is a tool call and its result.
 type Call struct {
 	*sessionv1.ToolCall
 	Result *sessionv1.ToolResult
+
+	entry *Entry
 }
 
 // Knows reports whether the session has had a call with this id.
@@ -87,7 +93,7 @@ func LoadHistory(ctx context.Context, sessions sessionv1.SessionServiceClient, r
 		more = page.GetMore()
 	}
 	b.closeCalls()
-	if turn.GetDecided() != nil {
+	if turn.GetDecided() != nil || turn.GetStop() != "" {
 		return b.History, nil
 	}
 	return b.History, b.addPrompt(ctx)
@@ -167,14 +173,14 @@ func (b *builder) addAgents(turn string, event *sessionv1.Event) {
 	b.addText(turn, event.GetAgentMessage().GetText())
 	if logged := event.GetToolCall(); logged != nil {
 		entry := b.last()
-		if entry.FromUser || entry.turn != turn || entry.answered() {
+		if entry.FromUser || entry.turn != turn || entry.answered > 0 {
 			entry = b.add(turn, &Entry{})
 		}
-		call := &Call{ToolCall: logged}
+		call := &Call{ToolCall: logged, entry: entry}
 		entry.Calls, b.calls[logged.GetId()] = append(entry.Calls, call), call
 	}
-	if result := event.GetToolResult(); result != nil && b.calls[result.GetCallId()] != nil {
-		b.calls[result.GetCallId()].Result = result
+	if call := b.calls[event.GetToolResult().GetCallId()]; call != nil && event.GetToolResult() != nil {
+		call.answer(event.GetToolResult())
 	}
 }
 
@@ -182,15 +188,39 @@ func (b *builder) addAgents(turn string, event *sessionv1.Event) {
 func (b *builder) addText(turn, said string) {
 	switch last := b.last(); {
 	case said == "":
-	case last.turn == turn && slices.ContainsFunc(last.Calls, func(call *Call) bool { return call.Result == nil }):
+	case last.turn == turn && last.answered < len(last.Calls) && len(last.Text) < maxResultBytes:
 		last.Text = paragraphs(last.Text, said)
 	default:
 		b.add(turn, &Entry{Text: said})
 	}
 }
 
-func (e *Entry) answered() bool {
-	return slices.ContainsFunc(e.Calls, func(call *Call) bool { return call.Result != nil })
+func (c *Call) answer(result *sessionv1.ToolResult) {
+	if c.Result == nil {
+		c.entry.answered++
+	}
+	c.Result = result
+}
+
+// Bytes is about how much it takes of a request.
+func (e *Entry) Bytes() int {
+	const overhead = 64
+	size := overhead + len(e.Text)
+	for _, call := range e.Calls {
+		size += overhead + len(call.GetArguments()) + len(call.Result.GetContent())
+	}
+	for _, attachment := range e.Attachments {
+		size += proto.Size(attachment)
+	}
+	return size
+}
+
+// Bytes is that of all its entries.
+func (h *History) Bytes() (size int) {
+	for _, entry := range h.Entries {
+		size += entry.Bytes()
+	}
+	return size
 }
 
 // addUser adds what the messages brought along, and then the messages as one entry.
@@ -236,7 +266,7 @@ func (b *builder) closeCalls() {
 	resumed := b.current.GetResumes().GetApproval().GetCalls()
 	for id, call := range b.calls {
 		if call != nil && call.Result == nil && !slices.ContainsFunc(resumed, func(r *sessionv1.ToolCall) bool { return r.GetId() == id }) {
-			call.Result = &sessionv1.ToolResult{CallId: id, Failed: true, Content: cmp.Or(b.denials[id], "No result was recorded for this call, so its outcome is unknown.")}
+			call.answer(&sessionv1.ToolResult{CallId: id, Failed: true, Content: cmp.Or(b.denials[id], "No result was recorded for this call, so its outcome is unknown.")})
 		}
 	}
 }

@@ -87,12 +87,12 @@ func (s *Server) Run(req *ingressv1.RunRequest, out respond.Stream) error {
 	}
 }
 
-// conversation keeps a rehearsal out of real incidents, whose questions and approvals it could answer.
+// conversation keeps a rehearsal out of real sessions, whose questions and approvals it could answer.
 func (s *Server) conversation(ctx context.Context, agent string, in *input) (chat.Conversation, error) {
 	key := in.text("session")
 	switch {
 	case in.rehearsal() && !strings.HasPrefix(cmp.Or(key, in.threadID), runbook.Prefix):
-		return s.chats.Own(ctx, agent, in.threadID), nil
+		return s.chats.Own(ctx, agent, "rehearsal."+in.threadID), nil
 	case key != "":
 		return s.chats.Join(ctx, agent, key)
 	default:

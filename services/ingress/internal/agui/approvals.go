@@ -41,9 +41,29 @@ func (r *run) answer(ctx context.Context, saysMore bool) error {
 	} else if saysMore && r.out.results[asked.GetRequest().GetCalls()[0].GetId()] {
 		return nil // The caller has seen what came of it, and moved on.
 	}
+	r.carryOn(asked, own)
+	return nil
+}
+
+// decideByText takes a message that says just "approve CODE" for a decision. As a turn it
+// would wait for the very approval that it names.
+func (r *run) decideByText(ctx context.Context, message *sessionv1.Message) error {
+	decision := approval.Parse(message.GetText(), message.GetActor())
+	if decision == nil || decision.GetCode() != r.session.GetOpenApproval() {
+		return nil
+	}
+	decided, err := r.Decide(ctx, decision)
+	if err != nil {
+		return err
+	}
+	message.Action, message.Reason, r.session.OpenApproval, r.in.answers = sessionv1.Action_ACTION_SKIP, "it decides an approval", "", nil
+	r.carryOn(decided, true)
+	return nil
+}
+
+func (r *run) carryOn(asked *sessionv1.Approval, own bool) {
 	r.turns[asked.GetWorkId()], r.after, r.seen = own, asked.GetSequence(), asked.GetSequence()
 	r.out.asked = asked.GetRequest().GetCalls()
-	return nil
 }
 
 // answered returns the approval that has one of the calls, the open one first.

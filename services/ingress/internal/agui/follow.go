@@ -37,7 +37,7 @@ func (r *run) follow(ctx context.Context) error {
 		case ours && ended != nil:
 			delete(r.turns, event.GetWorkId())
 			if unseen {
-				return r.end(event, own)
+				return r.end(ctx, event, own)
 			}
 		case ours && unseen:
 			r.out.tell(event)
@@ -61,16 +61,21 @@ func (r *run) askForOthers(ctx context.Context, code string, before int64) (done
 	return true, r.out.ask(open.GetRequest())
 }
 
-func (r *run) end(event *sessionv1.Event, own bool) (done bool, err error) {
+func (r *run) end(ctx context.Context, event *sessionv1.Event, own bool) (done bool, err error) {
 	ended := event.GetTurnEnded()
 	r.out.endTurn(event)
 	reason := chat.Reason(r.Caller, ended)
 	switch request := ended.GetApproval(); {
-	case request.GetSettled():
-		r.approvals[request.GetCode()], r.out.asked = own, request.GetCalls()
-		return false, r.out.err
 	case request != nil:
-		return true, r.out.ask(request)
+		asked, err := r.Approval(ctx, request.GetCode())
+		if err != nil {
+			return false, err
+		}
+		if asked.GetState() == sessionv1.ApprovalState_APPROVAL_STATE_OPEN {
+			return true, r.out.ask(request)
+		}
+		r.approvals[request.GetCode()], r.out.asked = own && request.GetSettled(), request.GetCalls()
+		return false, r.out.err
 	case ended.GetOutcome() == sessionv1.Outcome_OUTCOME_CANCELED && r.in.versioned:
 		return true, r.out.finish(protocol.Outcome{Type: protocol.Canceled})
 	case ended.GetOutcome() != sessionv1.Outcome_OUTCOME_COMPLETED && ended.GetOutcome() != sessionv1.Outcome_OUTCOME_NEEDS_HUMAN:

@@ -98,7 +98,9 @@ func parse(body []byte) (*input, error) {
 	}
 	for i := range in.messages {
 		m := &in.messages[i]
-		m.ToolCalls, m.ToolCallID = slices.Concat(m.ToolCalls, m.SnakeCalls), cmp.Or(m.ToolCallID, m.SnakeCallID)
+		if m.ToolCallID = cmp.Or(m.ToolCallID, m.SnakeCallID); len(m.ToolCalls) == 0 {
+			m.ToolCalls = m.SnakeCalls
+		}
 		if m.ID == "" || len(m.ID) > maxIDBytes {
 			m.ID = source.Digest(m.ID, fmt.Sprint(i), string(m.Content))
 		}

@@ -8,6 +8,7 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	protocol "github.com/incidentmesh/incidentmesh/internal/agui"
+	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 )
 
@@ -29,6 +30,9 @@ func (r *run) store(ctx context.Context) error {
 		return err
 	}
 	r.session = found.GetSession()
+	if task := r.session.GetRunbookTask(); task != nil && r.in.rehearsal() && !task.GetRehearsal() {
+		return fault.New(fault.Refused, "this is a rehearsal, and the task is live")
+	}
 	known := found.GetEvent()
 	fresh, earlier := users, []*sessionv1.Event(nil)
 	if known != nil {
@@ -44,6 +48,11 @@ func (r *run) store(ctx context.Context) error {
 	admissions, err := r.admissions(fresh, earlier)
 	if err != nil {
 		return err
+	}
+	if len(admissions) > 0 {
+		if err := r.decideByText(ctx, admissions[len(admissions)-1].GetMessage()); err != nil {
+			return err
+		}
 	}
 	if err := r.answer(ctx, len(fresh) > 0); err != nil {
 		return err
@@ -128,9 +137,8 @@ func eventsOf(messages []protocol.Message, withTools bool) []*sessionv1.Event {
 		case message.Role == protocol.Assistant:
 			events = append(events, &sessionv1.Event{Kind: &sessionv1.Event_AgentMessage{AgentMessage: &sessionv1.AgentMessage{Text: said}}})
 		}
-		for i, call := range message.ToolCalls {
-			// A request in both spellings has each call twice.
-			if withTools && slices.Index(message.ToolCalls, call) == i {
+		for _, call := range message.ToolCalls {
+			if withTools {
 				events = append(events, &sessionv1.Event{Kind: &sessionv1.Event_ToolCall{ToolCall: &sessionv1.ToolCall{Id: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments}}})
 			}
 		}

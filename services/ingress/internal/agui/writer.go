@@ -14,6 +14,9 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/respond"
 )
 
+// resultPrefix, before a call's id, makes the id of its result.
+const resultPrefix = "result-"
+
 // A writer alone opens and closes messages and calls, so that the stream is always
 // in order. After a failed write it writes nothing more.
 type writer struct {
@@ -35,12 +38,18 @@ type writer struct {
 	decided *sessionv1.ApprovalDecided
 
 	highImpact []string
+	// The text of the agent's messages that the caller has, by id. A client would add a repeat to it.
+	had   map[string]string
+	begun bool
 }
 
 func newWriter(events *respond.Events, in *input) *writer {
-	w := &writer{events: events, in: in, announced: map[string]bool{}, results: map[string]bool{}}
+	w := &writer{events: events, in: in, announced: map[string]bool{}, results: map[string]bool{}, had: map[string]string{}}
 	for _, message := range in.messages {
 		w.results[message.ToolCallID] = true
+		if strings.HasPrefix(message.ID, "turn_") || strings.HasPrefix(message.ID, resultPrefix) {
+			w.had[message.ID], _ = protocol.ReadContent(message.Content)
+		}
 		for _, call := range message.ToolCalls {
 			w.announced[call.ID] = true
 		}
@@ -116,11 +125,16 @@ func (w *writer) text(event *sessionv1.Event, more string) {
 		}
 		w.count++
 		w.open = fmt.Sprint(event.GetWorkId(), "-", event.GetAttempt(), "-", w.count)
+	}
+	known := max(w.sent.Len(), len(w.had[w.open]))
+	if w.sent.WriteString(more); w.sent.Len() <= known {
+		return
+	}
+	if !w.begun {
+		w.begun = true
 		w.send(protocol.Event{Type: protocol.TextStart, MessageID: w.open, Role: protocol.Assistant})
 	}
-	if w.sent.WriteString(more); more != "" {
-		w.send(protocol.Event{Type: protocol.TextContent, MessageID: w.open, Delta: more})
-	}
+	w.send(protocol.Event{Type: protocol.TextContent, MessageID: w.open, Delta: w.sent.String()[known:]})
 }
 
 // complete ends the open message as the whole text. If it began otherwise, that gets a new one.
@@ -134,16 +148,18 @@ func (w *writer) complete(event *sessionv1.Event, whole string) {
 }
 
 func (w *writer) closeMessage() {
-	if w.open != "" {
+	if w.begun {
 		w.send(protocol.Event{Type: protocol.TextEnd, MessageID: w.open})
-		w.open, w.last = "", w.open
+	}
+	if w.open != "" {
+		w.open, w.last, w.begun = "", w.open, false
 		w.sent.Reset()
 	}
 }
 
 // say sends a whole message, beside any that is open.
 func (w *writer) say(id, said string) {
-	if said != "" {
+	if said != "" && w.had[id] == "" {
 		w.send(protocol.Event{Type: protocol.TextStart, MessageID: id, Role: protocol.Assistant})
 		w.send(protocol.Event{Type: protocol.TextContent, MessageID: id, Delta: said})
 		w.send(protocol.Event{Type: protocol.TextEnd, MessageID: id})
@@ -165,8 +181,9 @@ func (w *writer) result(id, content string) {
 		w.call(w.asked[i])
 		w.asked = slices.Delete(w.asked, i, i+1)
 	}
-	if w.last = ""; w.announced[id] {
-		w.send(protocol.Event{Type: protocol.CallResult, MessageID: "result-" + id, ToolCallID: id, Role: protocol.Tool, Content: protocol.NewContent(content)})
+	_, had := w.had[resultPrefix+id]
+	if w.last = ""; w.announced[id] && !had {
+		w.send(protocol.Event{Type: protocol.CallResult, MessageID: resultPrefix + id, ToolCallID: id, Role: protocol.Tool, Content: protocol.NewContent(content)})
 	}
 }
 

@@ -37,6 +37,7 @@ func (c *Chats) Send(ctx context.Context, req *ingressv1.SendRequest) (*ingressv
 }
 
 // initialPrompt is the message id of a task's prompt, which its session never forgets.
+// A rehearsal has one of its own.
 const initialPrompt = "initial prompt of "
 
 // StartTask implements ChatService.
@@ -45,7 +46,7 @@ func (c *Chats) StartTask(ctx context.Context, req *ingressv1.StartTaskRequest) 
 	if err != nil {
 		return nil, err
 	}
-	id := source.Digest(initialPrompt, conversation.Key)
+	id := source.Digest(initialPrompt, conversation.Key, fmt.Sprint(req.GetTask().GetRehearsal()))
 	found, err := conversation.Find(ctx, &sessionv1.FindEventRequest{MessageIds: []string{id}})
 	if err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ func checkNames(source string) error {
 	for _, match := range declared.FindAllStringSubmatch(source, -1) {
 		untyped = append(untyped, match[1])
 	}
-	for _, tag := range template.Markup.FindAllString(source, -1) {
+	for _, tag := range template.Tags(source) {
 		if match := printed.FindStringSubmatch(tag); match != nil && typed[match[1]] == nil && !slices.Contains(untyped, match[1]) {
 			return fmt.Errorf("there is no variable %q; use event, actor, incident or payload", match[1])
 		}

@@ -44,7 +44,7 @@ func (a *arguments) add(values ...any) {
 // addUpdate appends what take_update reads.
 func (a *arguments) addUpdate(update *sessionv1.IncidentUpdate) {
 	incident, alerts := update.GetIncident(), update.GetAlerts()
-	closed := incident.GetStatus() == "resolved" || incident.GetStatus() == "merged"
+	closed := isClosed(incident)
 	var openOn string
 	if !closed {
 		openOn = incident.GetService().GetId()
@@ -55,6 +55,10 @@ func (a *arguments) addUpdate(update *sessionv1.IncidentUpdate) {
 	}
 	a.add(incident, update.GetAsOf().AsTime().UnixMilli(), incident.GetPartial(),
 		closed, openOn, &sessionv1.IncidentUpdate{Alerts: alerts}, alertKey)
+}
+
+func isClosed(incident *sessionv1.Incident) bool {
+	return incident.GetStatus() == "resolved" || incident.GetStatus() == "merged"
 }
 
 // reader takes a script's reply apart, value by value. Nested readers share the

@@ -17,6 +17,7 @@ func TestStateOfTheFirstReleaseOpensWhole(t *testing.T) {
 	const key = "pagerduty:Q1"
 
 	f.equal(f.session(key).GetIncident().GetTitle(), "Checkout is slow")
+	testkit.Must(t, f.Backfill(t.Context(), agent))
 	f.equal(f.list(&sessionv1.ListSessionsRequest{Filter: &sessionv1.ListSessionsRequest_Open{Open: true}}), []string{key})
 	f.equal(f.session(key).GetLastTurn().GetReply(), "A lock.")
 	f.equal(f.kinds(key), []string{"message", "turn_started", "turn_ended", "dead_lettered", "message", "message", "turn_started", "message"})

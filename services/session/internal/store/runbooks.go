@@ -28,8 +28,8 @@ func (s *Store) SetRunbookTask(ctx context.Context, agent string, task *sessionv
 	} else {
 		args.add("")
 	}
-	args.add(state, &sessionv1.Event{Kind: &sessionv1.Event_RunbookTaskChanged{RunbookTaskChanged: change}})
-	args.addStop("the task was "+strings.ReplaceAll(state, "_", " "), change.GetActor())
+	args.add(task.GetRehearsal(), state, &sessionv1.Event{Kind: &sessionv1.Event_RunbookTaskChanged{RunbookTaskChanged: change}})
+	args.addStop("the task was "+strings.NewReplacer("_", " ", "running", "started again").Replace(state), change.GetActor())
 	reply, err := s.runDurably(ctx, s.scripts.setRunbookTask, agent, args)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 )
 
@@ -30,19 +31,24 @@ func (s *Store) Open(ctx context.Context, agents []string) error {
 	} else if s.options.Dev && used > 0 {
 		return fault.New(fault.Refused, "this Redis holds the state of `serve`, whose work dev would take; unset REDIS_URL, or name another database")
 	}
-	for _, agent := range agents {
-		if err := s.backfill(ctx, agent); err != nil {
-			return err
-		}
-	}
 	close(s.opened)
 	return nil
 }
 
-func (s *Store) backfill(ctx context.Context, agent string) error {
-	for {
-		values, err := s.scripts.backfill.Run(ctx, s.client, []string{root(agent)}).Slice()
-		if err != nil || !newReader(values).flag() {
+// Backfill indexes the sessions that the first release stored. Once it has, it does nothing.
+func (s *Store) Backfill(ctx context.Context, agent string) error {
+	page := &sessionv1.ListSessionsResponse{}
+	for last := false; ; last = page.GetNextPageToken() == "" {
+		args := with(last)
+		for _, session := range page.GetSessions() {
+			incident := session.GetIncident()
+			args.add(session.GetKey(), incident != nil && !incident.GetPartial() && !isClosed(incident))
+		}
+		reply, err := s.run(ctx, s.scripts.backfill, agent, args)
+		if err != nil || reply.flag() {
+			return err
+		}
+		if page, err = s.Sessions(ctx, []string{agent}, &sessionv1.ListSessionsRequest{PageSize: 500, PageToken: page.GetNextPageToken()}); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ import (
 // hitlURI names kagent's extension for asking a person, and is its key in a
 // message's metadata. See docs/architecture/human-in-the-loop.md in kagent-dev/kagent.
 const hitlURI = "https://kagent.dev/extensions/hitl/v1"
+
+var refusal = regexp.MustCompile(`(?i)^\W*(no|not|nope|don'?t|do not|reject|decline|deny|cancel|stop)\b`)
 
 type hitlRequest struct {
 	Type, ID  string
@@ -102,7 +105,9 @@ func (q hitlQuestion) answer(ctx context.Context, turn *agent.Turn, message *a2a
 	case q.Type == "ask_user_request":
 		response.Answers = slices.Repeat([]hitlAnswer{{[]string{turn.Words()}}}, max(q.Questions, 1))
 	case q.Type == "url_elicitation_request":
-		response.Action = "accept"
+		if response.Action = "accept"; refusal.MatchString(turn.Words()) {
+			response.Action = "decline"
+		}
 	default:
 		return nil
 	}

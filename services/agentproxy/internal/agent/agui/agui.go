@@ -30,6 +30,8 @@ import (
 	"github.com/incidentmesh/incidentmesh/worker"
 )
 
+const maxHistoryBytes = 16 << 20
+
 // Agent is one AG-UI agent.
 type Agent struct {
 	name     string
@@ -77,13 +79,7 @@ func (a *Agent) Describe(ctx context.Context) (*agentproxyv1.DescribeAgentRespon
 
 // Run implements [agent.Agent]. A run cannot be picked up again, so it saves no checkpoint.
 func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded, error) {
-	history, err := agent.LoadHistory(ctx, a.sessions, a.env.Redactor, turn, func(attachment *sessionv1.Attachment) bool {
-		return !a.cutover() && protocol.IsMedia(attachment)
-	})
-	if err != nil {
-		return nil, err
-	}
-	body, header, err := a.render(ctx, turn, history)
+	history, body, header, err := a.prepare(ctx, turn)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +90,7 @@ func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded
 	a.addRun(body, turn, history, approved)
 
 	r := newReader(turn, history, a.env.Redactor, approved)
-	mayHaveRun, err := a.post(ctx, protocol.JSON(body), header, r)
+	mayHaveRun, err := a.post(ctx, protocol.JSON(body), header, func(events io.Reader) error { return r.read(ctx, events) })
 	switch {
 	case err == nil:
 		return r.ended, nil
@@ -107,8 +103,35 @@ func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded
 	}
 }
 
+func (a *Agent) prepare(ctx context.Context, turn *agent.Turn) (*agent.History, object, http.Header, error) {
+	history, err := agent.LoadHistory(ctx, a.sessions, a.env.Redactor, turn, func(attachment *sessionv1.Attachment) bool {
+		return !a.cutover() && protocol.IsMedia(attachment)
+	})
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if history.Bytes() > maxHistoryBytes {
+		return nil, nil, nil, fault.New(fault.Refused, "the conversation is larger than %d MiB, and an AG-UI agent is sent all of it; start a new one", maxHistoryBytes>>20)
+	}
+	body, header, err := a.render(ctx, turn, history)
+	return history, body, header, err
+}
+
+// Cancel implements [agent.Canceler]. An agent may refuse every later run while an
+// interrupt has no answer.
+func (a *Agent) Cancel(ctx context.Context, turn *agent.Turn) {
+	if len(askedBy(turn).Interrupts) == 0 || turn.GetCallsStarted() {
+		return
+	}
+	if history, body, header, err := a.prepare(ctx, turn); err == nil {
+		a.addRun(body, turn, history, nil)
+		// The turn ends as stopped, whatever the agent says.
+		_, _ = a.post(ctx, protocol.JSON(body), header, func(events io.Reader) error { _, err := io.Copy(io.Discard, events); return err })
+	}
+}
+
 // post sends a run and reads its events. Once those have begun, any error is final.
-func (a *Agent) post(ctx context.Context, body []byte, header http.Header, r *reader) (mayHaveRun bool, err error) {
+func (a *Agent) post(ctx context.Context, body []byte, header http.Header, read func(io.Reader) error) (mayHaveRun bool, err error) {
 	limit := a.config.GetIdleTimeout().AsDuration()
 	calling, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
@@ -136,7 +159,7 @@ func (a *Agent) post(ctx context.Context, body []byte, header http.Header, r *re
 		detail := text.Clip(a.env.Redactor.String(strings.Join(strings.Fields(string(text.Decode(said))), " ")), 300)
 		return resp.StatusCode >= 500, fault.New(fault.KindOfHTTP(resp.StatusCode), "%s", strings.TrimSuffix(fmt.Sprintf("the agent answered HTTP %d: %s", resp.StatusCode, detail), ": "))
 	}
-	return true, r.read(ctx, lively{resp.Body, func() { idle.Reset(limit) }})
+	return true, read(lively{resp.Body, func() { idle.Reset(limit) }})
 }
 
 // lively tells of each read, since a heartbeat is bytes but no event.

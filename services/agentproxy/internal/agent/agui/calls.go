@@ -18,19 +18,35 @@ import (
 // A call is a tool call that is being announced, or has been.
 type call struct {
 	*sessionv1.ToolCall
-	arguments strings.Builder
+	arguments        strings.Builder
+	logged, answered bool
+	// The call that had its id before and has no result, of which this may only be a repeat.
+	repeats *call
 }
 
-// callFor returns the run's call with the agent's id, and makes it if it is new.
+// callFor returns the run's call with the agent's id. It makes one if there is none, or
+// if that has had its result.
 func (r *reader) callFor(id string) *call {
-	if r.calls[id] == nil {
-		r.calls[id] = &call{ToolCall: &sessionv1.ToolCall{Id: id}}
-		if r.history.Knows(id) {
-			r.calls[id].Id = r.turn.UniqueID(id)
-		}
-		r.open = append(r.open, r.calls[id])
+	if c := r.calls[id]; c != nil && !c.answered {
+		return c
 	}
-	return r.calls[id]
+	return r.newCall(id)
+}
+
+func (r *reader) newCall(id string) *call {
+	c, before := &call{ToolCall: &sessionv1.ToolCall{Id: id}}, r.calls[id]
+	if r.announced++; before != nil || r.history.Knows(id) {
+		c.Id = fmt.Sprint(r.turn.UniqueID(id), "-", r.announced)
+	}
+	if before != nil && !before.answered {
+		c.repeats = before
+	}
+	r.calls[id], r.open = c, append(r.open, c)
+	return c
+}
+
+func twoAccounts(name string) error {
+	return fault.New(fault.Refused, "the agent gave two accounts of its call of %s, with another name or other arguments", name)
 }
 
 // resumed returns the call of the approval that the turn carries on from, if it has the agent's id.
@@ -46,38 +62,55 @@ func (r *reader) resumed(id string) *sessionv1.ToolCall {
 // again, it is a new call only if approval is asked again.
 func (r *reader) mayBeRepeat(id string) bool { return r.resumed(id) != nil && !r.answered[id] }
 
-func (r *reader) addToCall(event protocol.Event) {
+func (r *reader) addToCall(event protocol.Event) error {
 	id := event.ToolCallID
 	if id == "" && len(r.open) > 0 {
 		id = agent.AgentsID(r.open[len(r.open)-1].GetId())
 	}
 	if id == "" {
-		return
+		return nil
 	}
-	if c := r.callFor(id); slices.Contains(r.open, c) {
-		c.Name = cmp.Or(c.GetName(), event.ToolCallName)
-		c.arguments.WriteString(event.Delta)
+	c := r.callFor(id)
+	if c.logged {
+		c = r.newCall(id)
 	}
+	c.arguments.WriteString(event.Delta)
+	if c.Name = cmp.Or(c.GetName(), event.ToolCallName); event.ToolCallName != "" && event.ToolCallName != c.GetName() {
+		return twoAccounts(c.GetName())
+	}
+	return nil
 }
 
 // logCalls logs those of the calls that have not been.
 func (r *reader) logCalls(ctx context.Context, calls ...*call) error {
 	var events []*sessionv1.Event
-	for _, c := range slices.Clone(calls) {
-		if i := slices.Index(r.open, c); i >= 0 {
-			r.open = slices.Delete(r.open, i, i+1)
-			c.Name, c.Arguments = cmp.Or(c.GetName(), "unnamed"), cmp.Or(c.arguments.String(), "{}")
-			if err := agent.CheckCall(r.redactor, c.ToolCall); err != nil {
-				return err
-			}
+	for _, c := range calls {
+		if c == nil || c.logged {
+			continue
+		}
+		c.logged, c.Name, c.Arguments = true, cmp.Or(c.GetName(), "unnamed"), cmp.Or(c.arguments.String(), "{}")
+		if err := agent.CheckCall(r.redactor, c.ToolCall); err != nil {
+			return err
+		}
+		switch first := c.repeats; {
+		case first == nil:
 			events = append(events, &sessionv1.Event{Kind: &sessionv1.Event_ToolCall{ToolCall: c.ToolCall}})
+		case first.GetName() == c.GetName() && sameJSON(first.GetArguments(), c.GetArguments()):
+			c.Id = first.GetId()
+		default:
+			return twoAccounts(first.GetName()) // An approval of one would be taken for the other.
 		}
 	}
-	if len(events) == 0 {
+	if r.open = slices.DeleteFunc(slices.Clone(r.open), func(c *call) bool { return c.logged }); len(events) == 0 {
 		return nil
 	}
 	r.message = "" // The call has ended the message.
-	return r.turn.Append(ctx, events...)
+	for chunk := range slices.Chunk(events, maxOpenCalls/2) {
+		if err := r.turn.Append(ctx, chunk...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reader) logResult(ctx context.Context, event protocol.Event) error {
@@ -91,7 +124,7 @@ func (r *reader) logResult(ctx context.Context, event protocol.Event) error {
 		if err := r.logCalls(ctx, c); err != nil {
 			return err
 		}
-		logged = c.ToolCall
+		logged, c.answered = c.ToolCall, true
 	}
 	if logged == nil {
 		return nil // No client could place it.
@@ -105,6 +138,9 @@ func (r *reader) logResult(ctx context.Context, event protocol.Event) error {
 // finish ends the turn as the run did, or with what it asked for.
 func (r *reader) finish(ctx context.Context, outcome protocol.Outcome) error {
 	ended := &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_COMPLETED, Reply: r.reply()}
+	if err := r.logCalls(ctx, slices.DeleteFunc(slices.Clone(r.open), func(c *call) bool { return c.repeats == nil })...); err != nil {
+		return err
+	}
 	var open asked
 	var gated []*sessionv1.ToolCall
 	gate := func(c *sessionv1.ToolCall) string {
@@ -152,12 +188,12 @@ func (r *reader) finish(ctx context.Context, outcome protocol.Outcome) error {
 // deferredCall refuses two accounts of one call, since only one could be approved.
 func (r *reader) deferredCall(deferred protocol.DeferredCall) (*sessionv1.ToolCall, error) {
 	c, arguments := r.callFor(deferred.ID), agent.Arguments(deferred.Args)
-	if c.arguments.Len() == 0 && slices.Contains(r.open, c) {
+	if c.arguments.Len() == 0 && !c.logged {
 		c.arguments.WriteString(arguments)
 	}
 	c.Name, c.HighImpact = cmp.Or(c.GetName(), deferred.Name), c.GetHighImpact() || deferred.HighImpact
 	if c.GetName() != cmp.Or(deferred.Name, c.GetName()) || (len(deferred.Args) > 0 && !sameJSON(cmp.Or(c.arguments.String(), "{}"), arguments)) {
-		return nil, fault.New(fault.Refused, "the agent asked approval for %s with another name or other arguments than it announced", c.GetName())
+		return nil, twoAccounts(c.GetName())
 	}
 	return c.ToolCall, nil
 }
@@ -169,10 +205,11 @@ func sameJSON(a, b string) bool {
 
 // interruptedCall returns what an interrupt asks to be approved, or nil if it is a question.
 func (r *reader) interruptedCall(i protocol.Interrupt) *sessionv1.ToolCall {
-	if c := r.calls[i.ToolCallID]; c != nil {
+	c := r.calls[i.ToolCallID]
+	if c != nil && !c.answered {
 		return c.ToolCall
 	}
-	if again := r.resumed(i.ToolCallID); again != nil {
+	if again := r.resumed(i.ToolCallID); again != nil && c == nil {
 		return r.callAgain(again)
 	}
 	if i.ToolCallID == "" && i.Reason != "tool_call" && i.Reason != "confirmation" {

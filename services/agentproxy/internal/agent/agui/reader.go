@@ -16,6 +16,8 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
 )
 
+const maxOpenCalls = 256
+
 // A reader turns a run's events into the session's. It forgives a missing start or
 // end and a repeated call, and skips what it does not know.
 type reader struct {
@@ -30,8 +32,9 @@ type reader struct {
 	snapshot string
 
 	// This run's calls by the agent's ids, and those not logged yet, in order.
-	calls map[string]*call
-	open  []*call
+	calls     map[string]*call
+	open      []*call
+	announced int
 	// The ids that have had a result.
 	answered map[string]bool
 	// The approved calls that have no result yet.
@@ -70,7 +73,10 @@ func (r *reader) take(ctx context.Context, event protocol.Event) error {
 	case protocol.TextStart, protocol.TextContent, protocol.TextChunk:
 		return r.addText(ctx, event)
 	case protocol.CallStart, protocol.CallArgs, protocol.CallChunk:
-		r.addToCall(event)
+		if len(r.open) > maxOpenCalls {
+			return fault.New(fault.Refused, "the agent has more than %d tool calls open at once", maxOpenCalls)
+		}
+		return r.addToCall(event)
 	case protocol.CallEnd:
 		if !r.mayBeRepeat(event.ToolCallID) {
 			return r.logCalls(ctx, r.calls[event.ToolCallID])

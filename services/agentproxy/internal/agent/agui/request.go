@@ -70,9 +70,13 @@ func (a *Agent) messages(history *agent.History) []protocol.Message {
 	return messages
 }
 
-func addAnswers(body object, turn *agent.Turn, approved []*sessionv1.ToolCall) {
-	var open asked
+func askedBy(turn *agent.Turn) (open asked) {
 	_ = json.Unmarshal(turn.GetResumes().GetContinuation(), &open) // With none, nothing was asked.
+	return open
+}
+
+func addAnswers(body object, turn *agent.Turn, approved []*sessionv1.ToolCall) {
+	open := askedBy(turn)
 	allowed := func(id string) bool {
 		return slices.ContainsFunc(approved, func(call *sessionv1.ToolCall) bool { return call.GetId() == id })
 	}
@@ -87,6 +91,8 @@ func addAnswers(body object, turn *agent.Turn, approved []*sessionv1.ToolCall) {
 	for _, i := range open.Interrupts {
 		resume := protocol.Resume{InterruptID: i.ID, Status: protocol.Resolved}
 		switch {
+		case turn.GetStop() != "":
+			resume.Status = protocol.Canceled
 		case allowed(i.Call):
 			resume.Payload = json.RawMessage(`{"approved":true}`)
 		case i.Call != "":

@@ -29,8 +29,6 @@ Some tools need a person's approval. To ask for it, say why and call the tool. D
 const (
 	// Logs and JSON have fewer bytes to a token than prose does.
 	bytesPerToken = 3
-	// What a message or call takes besides its text.
-	overheadBytes = 64
 	// No text is cut shorter than this.
 	shortestBytes = 256
 )
@@ -87,14 +85,14 @@ func fit(all []*agent.Entry, room int) (kept []*agent.Entry, longest int) {
 	}
 	size, texts := 0, 0
 	for i := range keep {
-		size, texts = size+sizeOf(all[i]), texts+1+len(all[i].Calls)
+		size, texts = size+all[i].Bytes(), texts+1+len(all[i].Calls)
 	}
 	if longest = math.MaxInt; size > room {
-		longest = max(room/texts-overheadBytes, shortestBytes)
+		longest = max(room/texts, shortestBytes)
 	}
 	for i, entry := range slices.Backward(all) {
 		if !keep[i] {
-			size += sizeOf(entry)
+			size += entry.Bytes()
 		}
 		if keep[i] || size <= room {
 			kept = append(kept, entry)
@@ -102,14 +100,6 @@ func fit(all []*agent.Entry, room int) (kept []*agent.Entry, longest int) {
 	}
 	slices.Reverse(kept)
 	return kept, longest
-}
-
-func sizeOf(entry *agent.Entry) int {
-	size := overheadBytes + len(entry.Text)
-	for _, call := range entry.Calls {
-		size += overheadBytes + len(call.GetArguments()) + len(call.Result.GetContent())
-	}
-	return size
 }
 
 func messagesOf(entry *agent.Entry, longest int) []openai.ChatCompletionMessageParamUnion {

@@ -4,6 +4,9 @@
 -- Out: for each, the status of its lease.
 
 local MAX_BACKOFF_STEPS = 300
+-- So that no agent goes round for ever: after this many requests in a row that a standing
+-- approval covered, a person is asked, and after this many that came to nothing, it is stopped.
+local MAX_COVERED, MAX_UNHEEDED = 50, 3
 
 local nonce, backoff_ms = take(), take_number()
 
@@ -46,13 +49,18 @@ end
 -- Ends a turn that asks for approval, and puts the one that resumes it in its place.
 local function ask(work, r)
   local a, key, session = r.ask, work.session, keys.session(work.session)
-  local turn = fields(keys.work(work.id), 'route', 'trace', 'started', 'next', 'outdated')
-  local at_once = (turn.outdated or work.stop) and 'void' or covered(key, a) and 'approved'
+  local turn = fields(keys.work(work.id), 'route', 'trace', 'started', 'next', 'outdated', 'covered', 'unheeded')
+  local before = work.approval and load_approval(work.approval)
+  local unheeded = before and (before.state == 'void' or before.state == 'expired') and (turn.unheeded or 0) + 1 or 0
+  local stop = work.stop or unheeded >= MAX_UNHEEDED and 'it kept asking for approval that it did not get'
+  local at_once = (turn.outdated or stop) and 'void' or tonumber(turn.covered or 0) < MAX_COVERED and covered(key, a) and 'approved'
   local resume = keys.work(a.turn)
   call('HSET', resume, 'session', key, 'queue', 'turns', 'kind', 'turn', 'rank', work.rank, 'approval', a.code,
+    'covered', at_once and (turn.covered or 0) + 1 or 0, 'unheeded', unheeded,
     'route', turn.route, 'started', turn.started, 'trace', r.trace ~= '' and r.trace or turn.trace)
   if work.task then call('HSET', resume, 'task', work.task) end
-  if work.stop then call('HSET', resume, 'stop', work.stop) end
+  if stop then call('HSET', resume, 'stop', stop) end
+  if turn.outdated then call('HSET', resume, 'outdated', 1) end
   if turn.next then call('HSET', resume, 'next', turn.next) else call('HSET', session, 'tail:turns', a.turn) end
   call('HSET', keys.work(work.id), 'next', a.turn, 'route', at_once and '' or turn.route)
 

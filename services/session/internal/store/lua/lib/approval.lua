@@ -33,12 +33,19 @@ local function void_approval_of(turn)
   end
 end
 
--- The end of an incident voids its approval, and any that a turn under way goes on to ask for.
+local function forget_standing(key)
+  for _, field in ipairs(call('HKEYS', keys.session(key))) do
+    if string.match(field, '^allowed:') then call('HDEL', keys.session(key), field) end
+  end
+end
+
+-- The end of an incident voids its approvals, and any that a turn under way goes on to ask for.
 local function void_approvals(key)
+  forget_standing(key)
   local first = call('HGET', keys.session(key), 'head:turns')
   if not first then return end
   local turn = load_work(first)
-  if turn.attempt then call('HSET', keys.work(first), 'outdated', 1) end
+  if turn.attempt or turn.approval then call('HSET', keys.work(first), 'outdated', 1) end
   void_approval_of(turn)
 end
 

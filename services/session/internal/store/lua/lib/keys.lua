@@ -10,6 +10,8 @@ local keys = {
   open = root .. 'open',
   -- A hash of what holds for the whole agent.
   agent = root .. 'agent',
+  -- A set of the names of the queues that have had work.
+  queues = root .. 'queues',
   -- A set of the sessions whose logs are long enough to be trimmed.
   long = root .. 'long',
   -- A capped stream of messages that had no session.
