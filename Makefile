@@ -2,7 +2,7 @@ SERVICES := ingress session agentproxy writeback
 TOOLS    := $(CURDIR)/bin/tools
 BUF      := $(TOOLS)/buf
 
-.PHONY: build install demo test e2e lint generate check-proto
+.PHONY: build install demo test e2e chaos fuzz lint generate check-proto
 
 build:
 	go build -o bin/incidentmesh ./cmd/incidentmesh
@@ -25,12 +25,23 @@ test:
 e2e: build test/e2e/peers/node_modules
 	go test $(RACE) -tags e2e -count 1 -parallel 4 ./test/e2e/
 
+# Seeded faults. INCIDENTS and SEED change the run.
+INCIDENTS ?= 2000
+SEED      ?= 1
+chaos: build
+	go test -tags chaos -count 1 -parallel 4 -timeout 30m -v ./test/chaos/ -incidents $(INCIDENTS) -seed $(SEED)
+
+FUZZTIME ?= 10s
+fuzz:
+	grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; done
+
 test/e2e/peers/node_modules: test/e2e/peers/package-lock.json
 	cd test/e2e/peers && npm ci --no-audit --no-fund
 	touch $@
 
 lint: $(TOOLS)/golangci-lint
-	go vet -tags e2e ./...
+	go vet -tags e2e,chaos ./...
 	$(TOOLS)/golangci-lint run
 	cd tools && GOWORK=off $(TOOLS)/golangci-lint run
 	go mod tidy -diff

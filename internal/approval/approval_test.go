@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"buf.build/go/protovalidate"
+
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/approval"
 )
@@ -42,4 +44,18 @@ func TestCallHidesNothing(t *testing.T) {
 	if want := `run\nsafe {"cmd":"ls\u202e"}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("Approve: k7q2m9!")
+	f.Fuzz(func(t *testing.T, text string) {
+		decision := approval.Parse(text, nil)
+		if decision == nil {
+			return
+		}
+		approves := decision.GetChoice() == sessionv1.Choice_CHOICE_ALLOW_ONCE
+		if err := protovalidate.Validate(decision); err != nil || (approves && !strings.Contains(strings.ToUpper(text), "APPROVE")) {
+			t.Errorf("it gives %v: %v", decision, err)
+		}
+	})
 }

@@ -5,12 +5,14 @@ package command
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"google.golang.org/grpc/grpclog"
 
 	"github.com/incidentmesh/incidentmesh/internal/host"
 )
@@ -22,6 +24,8 @@ func Main(root *cobra.Command) int {
 	// After the first signal a second one kills, for whoever cannot wait.
 	context.AfterFunc(ctx, stop)
 
+	// The gateway would print a line of its own whenever a caller hangs up.
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyVariables(cmd.Flags()) }
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

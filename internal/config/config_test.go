@@ -104,3 +104,14 @@ func TestMistakesNameTheirLineAndFix(t *testing.T) {
 		testkit.Lacks(t, fmt.Sprint(err), "pasted-token")
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add("retention: 3d\nagents:\n  a: &a {brief:, channels: {pagerduty: {approvers: P1, deliver_replies: True}}}\n  b: {<<: *a}\ndefault_agent: a")
+	f.Add("agents: {a: {model: {name: m, mcp: {k: {command: [x], env: {A: 1, B: {secret: B}}, allow: y}}}}}")
+	f.Fuzz(func(t *testing.T, yaml string) {
+		file, err := config.Parse("a.yaml", []byte(yaml))
+		if err == nil && (file.GetAgents()[file.GetDefaultAgent()] == nil || len(file.Credentials()) == 0) {
+			t.Error("a config without a default agent was accepted")
+		}
+	})
+}

@@ -17,6 +17,8 @@ func (f *File) fillDefaults() {
 	for _, agent := range f.GetAgents() {
 		agent.Limits = cmp.Or(agent.GetLimits(), &configv1.Limits{})
 		agent.Limits.Concurrency = cmp.Or(agent.GetLimits().GetConcurrency(), 32)
+		agent.Limits.TurnsPerSessionPerHour = cmp.Or(agent.GetLimits().GetTurnsPerSessionPerHour(), 30)
+		agent.Limits.Backlog = cmp.Or(agent.GetLimits().GetBacklog(), 20_000)
 		agent.Limits.TurnTimeout = cmp.Or(agent.GetLimits().GetTurnTimeout(), durationpb.New(30*time.Minute))
 		if a2a := agent.GetA2A(); a2a != nil && len(a2a.GetPoll()) == 0 {
 			for _, seconds := range []time.Duration{1, 2, 4, 5} {

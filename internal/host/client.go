@@ -11,6 +11,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/test/bufconn"
 
@@ -39,6 +41,15 @@ func (e *Env) dial(target string) (*grpc.ClientConn, error) {
 	options := []grpc.DialOption{grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...))}
 	if e.AllowPlaintext {
 		options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	}
+	if addresses := strings.Split(target, ","); len(addresses) > 1 && !strings.Contains(target, "/") {
+		replicas, state := manual.NewBuilderWithScheme("replicas"), resolver.State{}
+		for _, address := range addresses {
+			address = strings.TrimSpace(address)
+			state.Addresses = append(state.Addresses, resolver.Address{Addr: address, ServerName: address})
+		}
+		replicas.InitialState(state)
+		target, options = "replicas:///"+state.Addresses[0].Addr, append(options, grpc.WithResolvers(replicas))
 	}
 	token := func() (string, error) { return e.Secrets.Get(secrets.MeshToken) }
 	// A service has no address for a peer that it never calls.

@@ -1,12 +1,16 @@
 package testkit
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
 )
 
 // Redis is a real redis-server with a folder of its own.
@@ -53,4 +57,44 @@ func AnyRedis(t testing.TB) string {
 		return EmbeddedRedis(t)
 	}
 	return StartRedis(t).URL()
+}
+
+// Client returns a client that is closed when the test ends.
+func (r *Redis) Client() *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: r.Address})
+	r.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// StartCluster starts masters that share the slots evenly.
+func StartCluster(t testing.TB, masters int) (nodes []*Redis) {
+	t.Helper()
+	const slots = 16384
+	for i := range masters {
+		_, busPort, _ := net.SplitHostPort(FreeAddress(t))
+		node := StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-announce-ip", "127.0.0.1", "--appendfsync", "always")
+		Must(t, node.Client().ClusterAddSlotsRange(t.Context(), i*slots/masters, (i+1)*slots/masters-1).Err())
+		for _, other := range nodes {
+			host, port, _ := net.SplitHostPort(node.Address)
+			Must(t, other.Client().Do(t.Context(), "cluster", "meet", host, port, busPort).Err())
+		}
+		nodes = append(nodes, node)
+	}
+	for _, node := range nodes {
+		client := node.Client()
+		Eventually(t, "the cluster is up", func() bool { return strings.Contains(client.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
+	}
+	return nodes
+}
+
+// StartSentinel watches a master, and returns the process and the value for REDIS_URL.
+func StartSentinel(t testing.TB, master *Redis) (sentinel *Process, url string) {
+	t.Helper()
+	address, config := FreeAddress(t), filepath.Join(t.TempDir(), "sentinel.conf")
+	_, port, _ := net.SplitHostPort(address)
+	Must(t, os.WriteFile(config, fmt.Appendf(nil, "bind 127.0.0.1\nport %s\nsentinel monitor mesh %s 1\nsentinel down-after-milliseconds mesh 3000\nsentinel failover-timeout mesh 5000\n",
+		port, strings.Replace(master.Address, ":", " ", 1)), 0o600))
+	sentinel = Start(t, nil, Require(t, "redis-server"), config, "--sentinel")
+	sentinel.Await(t, "+monitor")
+	return sentinel, "redis://" + address + "?master_name=mesh"
 }

@@ -1,6 +1,8 @@
 package wire_test
 
 import (
+	"encoding/json"
+	"reflect"
 	"testing"
 
 	"github.com/incidentmesh/incidentmesh/internal/wire"
@@ -16,4 +18,14 @@ func TestText(t *testing.T) {
 			t.Errorf("%s gave %s, want %s", raw, got, want)
 		}
 	}
+}
+
+func FuzzUnescapeKeepsTheValue(f *testing.F) {
+	f.Add([]byte(`{"a\/b": "\u002b\u0022\\u0041\n\u00e9"}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var before, after any
+		if json.Unmarshal(data, &before) == nil && (json.Unmarshal(wire.Unescape(data), &after) != nil || !reflect.DeepEqual(before, after)) {
+			t.Errorf("it became %s", wire.Unescape(data))
+		}
+	})
 }

@@ -43,7 +43,11 @@ type service struct {
 }
 
 func newService(env *host.Env) (host.Service, error) {
-	s := &service{env: env, drainer: host.NewDrainer(), gate: access.NewGate(env), intake: intake.New(env)}
+	in, err := intake.New(env)
+	if err != nil {
+		return nil, err
+	}
+	s := &service{env: env, drainer: host.NewDrainer(), gate: access.NewGate(env), intake: in}
 	s.chats = chat.New(env, s.intake, s.drainer)
 	s.rest = rest.New(env, s.chats, s.drainer)
 	var webhookErr, a2aErr, urlErr error

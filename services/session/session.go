@@ -14,6 +14,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/redisconn"
 	"github.com/incidentmesh/incidentmesh/services/session/internal/api"
+	"github.com/incidentmesh/incidentmesh/services/session/internal/metrics"
 	"github.com/incidentmesh/incidentmesh/services/session/internal/store"
 )
 
@@ -32,13 +33,18 @@ type service struct {
 }
 
 func newService(env *host.Env) (host.Service, error) {
+	work, err := metrics.New(env.Metering)
+	if err != nil {
+		return nil, err
+	}
 	client, err := redisconn.Open(env.RedisMode, env.RedisURL)
 	if err != nil {
 		return nil, err
 	}
-	state := store.New(client, store.Options{Lease: env.Lease, MinReplicas: int(env.Config.GetMinReplicas()), Dev: env.Dev, Logger: env.Logger})
+	state := store.New(client, store.Options{Lease: env.Lease, MinReplicas: int(env.Config.GetMinReplicas()), Dev: env.Dev, OnEnding: work.OnEnding, Logger: env.Logger})
 	drainer := host.NewDrainer()
-	return &service{env: env, client: client, store: state, api: api.New(env, state, drainer), drainer: drainer}, nil
+	s := &service{env: env, client: client, store: state, api: api.New(env, state, drainer), drainer: drainer}
+	return s, work.Observe(s.api)
 }
 
 func (s *service) Register(registrar grpc.ServiceRegistrar) { s.api.Register(registrar) }

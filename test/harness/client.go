@@ -44,6 +44,11 @@ func Connect(t testing.TB, url, grpcAddress string) *Client {
 	return c
 }
 
+// Within returns its HTTP client, with another time limit.
+func (c *Client) Within(limit time.Duration) *http.Client {
+	return &http.Client{Transport: c.http.Transport, Timeout: limit}
+}
+
 // Answer is an HTTP answer. Its status is zero if none came.
 type Answer struct {
 	Status int

@@ -181,12 +181,14 @@ func TestMergeSendsTheReplyToTheTarget(t *testing.T) {
 	m := harness.Start(t, harness.Setup{Agent: ownAgent + `channels: {pagerduty: {deliver_replies: true, rules: [{when: 'event.type == "incident.resolved"'}]}}`})
 	source, middle := m.Pager.Open("QSOURCE"), m.Pager.Open("QMIDDLE")
 	m.Pager.Open("QTARGET")
-	taken := m.Send("triggered", source, "")
+	taken, done := m.Send("triggered", source, ""), make(chan struct{})
+	m.Work(worker.Turns, func(_ context.Context, turn *worker.Work) error { <-done; return turn.Reply("It is the cache.") })
+	m.Await(taken, "turn_started")
 	for incident, into := range map[*pagerduty.Incident]string{source: "QMIDDLE", middle: "QTARGET"} {
 		incident.ResolveReason = &pagerduty.ResolveReason{Type: pagerduty.MergeReason, Incident: pagerduty.Reference{ID: into}}
 		equal(t, m.Send("resolved", incident, "").GetDecision(), "record")
 	}
-	replying(m, "It is the cache.")
+	close(done)
 	m.Await(taken, "delivered")
 
 	testkit.Contains(t, onlyNote(t, m, "QTARGET"), "QSOURCE", "merged into this incident", "It is the cache.")

@@ -142,6 +142,7 @@ func (r *remote) showSession(ctx context.Context, args []string) error {
 		{"Alert key", incident.GetAlertKey()},
 		{"Link", incident.GetUrl()},
 		{"Turns", progress(session)},
+		{"Waiting", r.holdup(ctx, session)},
 	})
 	r.printf("\n")
 	lines := timeline{out: &r.output}

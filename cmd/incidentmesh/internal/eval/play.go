@@ -109,6 +109,7 @@ func isolate(options host.Options, name, sandboxURL string) host.Options {
 	file.Config = proto.CloneOf(file.Config)
 	agent := file.GetAgents()[name]
 	file.Agents, file.DefaultAgent, file.PublicUrl, file.MinReplicas, agent.Notify = map[string]*configv1.Agent{name: agent}, name, "", 0, nil
+	agent.Limits.TurnsPerHour, agent.Limits.TurnsPerSessionPerHour = 0, 0
 	if pd := agent.GetChannels().GetPagerduty(); pd != nil {
 		pd.DeliverReplies, pd.Approvers, pd.ClientCredentials, pd.ApiBaseUrl = false, nil, nil, sandboxURL
 		pd.Token, pd.WebhookSecret = &configv1.Secret{Secret: sandboxToken}, &configv1.Secret{Secret: noSecret}

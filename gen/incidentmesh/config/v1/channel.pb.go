@@ -173,7 +173,9 @@ type Rule struct {
 	// A Liquid template for what the agent is asked. Optional.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// Liquid templates for lines of background.
-	Context       []string `protobuf:"bytes,5,rep,name=context,proto3" json:"context,omitempty"`
+	Context []string `protobuf:"bytes,5,rep,name=context,proto3" json:"context,omitempty"`
+	// From 1, the most urgent, to 5. Zero goes by the incident's priority or urgency.
+	Priority      int32 `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +243,13 @@ func (x *Rule) GetContext() []string {
 		return x.Context
 	}
 	return nil
+}
+
+func (x *Rule) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
 }
 
 // What a rule sees as `event`.
@@ -940,13 +949,14 @@ const file_incidentmesh_config_v1_channel_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1f.incidentmesh.config.v1.WebhookR\x05value:\x028\x01\"Y\n" +
 	"\tSolidPing\x122\n" +
 	"\x05rules\x18\x01 \x03(\v2\x1c.incidentmesh.config.v1.RuleR\x05rules\x12\x18\n" +
-	"\acallers\x18\x02 \x03(\tR\acallers\"\xc3\x01\n" +
+	"\acallers\x18\x02 \x03(\tR\acallers\"\xea\x01\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04when\x18\x01 \x01(\tR\x04when\x121\n" +
 	"\x02do\x18\x02 \x01(\tB!\xbaH\x1e\xd8\x01\x01r\x19R\x04turnR\x03jobR\x06recordR\x04skipR\x02do\x126\n" +
 	"\x05queue\x18\x03 \x01(\tB \xbaH\x1dr\x1b2\x12^[a-z0-9_-]{0,64}$Z\x05turnsR\x05queue\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\"\n" +
-	"\acontext\x18\x05 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10@R\acontext\"[\n" +
+	"\acontext\x18\x05 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10@R\acontext\x12%\n" +
+	"\bpriority\x18\x06 \x01(\x05B\t\xbaH\x06\x1a\x04\x18\x05(\x00R\bpriority\"[\n" +
 	"\tRuleEvent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x16\n" +

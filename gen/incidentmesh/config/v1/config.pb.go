@@ -1581,7 +1581,15 @@ type Limits struct {
 	// How many run at once, over all replicas. Zero means 32.
 	Concurrency int32 `protobuf:"varint,1,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
 	// How long one may take, over all attempts. Unset means 30 minutes.
-	TurnTimeout   *durationpb.Duration `protobuf:"bytes,2,opt,name=turn_timeout,json=turnTimeout,proto3" json:"turn_timeout,omitempty"`
+	TurnTimeout *durationpb.Duration `protobuf:"bytes,2,opt,name=turn_timeout,json=turnTimeout,proto3" json:"turn_timeout,omitempty"`
+	// How many may start in any hour. The rest wait. Zero means no limit.
+	TurnsPerHour int32 `protobuf:"varint,3,opt,name=turns_per_hour,json=turnsPerHour,proto3" json:"turns_per_hour,omitempty"`
+	// How many turns webhooks may start in one session within an hour, which breaks
+	// a loop between two bots. The next waits. Zero means 30.
+	TurnsPerSessionPerHour int32 `protobuf:"varint,4,opt,name=turns_per_session_per_hour,json=turnsPerSessionPerHour,proto3" json:"turns_per_session_per_hour,omitempty"`
+	// How many sessions may wait for a turn, or on a job's queue. Events for more get
+	// 503, and their senders keep them. Zero means 20,000.
+	Backlog       int32 `protobuf:"varint,5,opt,name=backlog,proto3" json:"backlog,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1628,6 +1636,27 @@ func (x *Limits) GetTurnTimeout() *durationpb.Duration {
 		return x.TurnTimeout
 	}
 	return nil
+}
+
+func (x *Limits) GetTurnsPerHour() int32 {
+	if x != nil {
+		return x.TurnsPerHour
+	}
+	return 0
+}
+
+func (x *Limits) GetTurnsPerSessionPerHour() int32 {
+	if x != nil {
+		return x.TurnsPerSessionPerHour
+	}
+	return 0
+}
+
+func (x *Limits) GetBacklog() int32 {
+	if x != nil {
+		return x.Backlog
+	}
+	return 0
 }
 
 // A place that is told how each turn ended.
@@ -2124,10 +2153,13 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\x06header\x18\x01 \x01(\tB\x17\xbaH\x14r\x122\x10^[A-Za-z0-9_-]*$R\x06header\x12<\n" +
 	"\x05value\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.SecretB\x06\xbaH\x03\xc8\x01\x01R\x05value\"\a\n" +
 	"\x05Brief\"\r\n" +
-	"\vWorkerAgent\"{\n" +
+	"\vWorkerAgent\"\x92\x02\n" +
 	"\x06Limits\x12)\n" +
 	"\vconcurrency\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\vconcurrency\x12F\n" +
-	"\fturn_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\vturnTimeout\"\x96\x02\n" +
+	"\fturn_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\vturnTimeout\x12-\n" +
+	"\x0eturns_per_hour\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\fturnsPerHour\x12C\n" +
+	"\x1aturns_per_session_per_hour\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x16turnsPerSessionPerHour\x12!\n" +
+	"\abacklog\x18\x05 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\abacklog\"\x96\x02\n" +
 	"\x04Sink\x129\n" +
 	"\x05slack\x18\x01 \x01(\v2!.incidentmesh.config.v1.SlackSinkH\x00R\x05slack\x12?\n" +
 	"\awebhook\x18\x02 \x01(\v2#.incidentmesh.config.v1.WebhookSinkH\x00R\awebhook\x12<\n" +

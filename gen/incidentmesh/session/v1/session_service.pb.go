@@ -30,7 +30,10 @@ type AdmitRequest struct {
 	// The agent. Empty means the default agent.
 	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The messages, stored in this order.
-	Admissions    []*Admission `protobuf:"bytes,2,rep,name=admissions,proto3" json:"admissions,omitempty"`
+	Admissions []*Admission `protobuf:"bytes,2,rep,name=admissions,proto3" json:"admissions,omitempty"`
+	// Says in each result whether the backlog was full. Otherwise that makes the call
+	// UNAVAILABLE, though its other messages are stored.
+	ReportBacklog bool `protobuf:"varint,3,opt,name=report_backlog,json=reportBacklog,proto3" json:"report_backlog,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,6 +82,13 @@ func (x *AdmitRequest) GetAdmissions() []*Admission {
 	return nil
 }
 
+func (x *AdmitRequest) GetReportBacklog() bool {
+	if x != nil {
+		return x.ReportBacklog
+	}
+	return false
+}
+
 // One message and where it belongs.
 type Admission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -97,8 +107,8 @@ type Admission struct {
 	// Gives the message a turn of its own, for a caller that awaits the answer.
 	// Otherwise it joins a turn that is still waiting for its first attempt.
 	OwnTurn bool `protobuf:"varint,6,opt,name=own_turn,json=ownTurn,proto3" json:"own_turn,omitempty"`
-	// From 1, the most urgent, to 5. Zero means 3. Each step counts as five
-	// minutes of waiting, so that nothing waits for ever.
+	// From 1, the most urgent, to 5. Zero means 3, or with `own_turn` ahead of all. The
+	// session's waiting turns become at least as urgent, whatever the action is.
 	Priority int32 `protobuf:"varint,7,opt,name=priority,proto3" json:"priority,omitempty"`
 	// The trace that the work continues. Unset means the trace of this call.
 	Trace *TraceContext `protobuf:"bytes,8,opt,name=trace,proto3" json:"trace,omitempty"`
@@ -467,7 +477,9 @@ type Admitted struct {
 	// True if it started a turn by answering the agent's question.
 	Answer bool `protobuf:"varint,6,opt,name=answer,proto3" json:"answer,omitempty"`
 	// Why it was not stored. Empty if it was.
-	Refusal       string `protobuf:"bytes,7,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Refusal string `protobuf:"bytes,7,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// True if the refusal is for a full backlog, and so worth another try.
+	BacklogFull   bool `protobuf:"varint,8,opt,name=backlog_full,json=backlogFull,proto3" json:"backlog_full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -549,6 +561,13 @@ func (x *Admitted) GetRefusal() string {
 		return x.Refusal
 	}
 	return ""
+}
+
+func (x *Admitted) GetBacklogFull() bool {
+	if x != nil {
+		return x.BacklogFull
+	}
+	return false
 }
 
 // Chooses the turns to stop.
@@ -1887,12 +1906,13 @@ var File_incidentmesh_session_v1_session_service_proto protoreflect.FileDescript
 
 const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\n" +
-	"-incidentmesh/session/v1/session_service.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\x1a%incidentmesh/session/v1/session.proto\"u\n" +
+	"-incidentmesh/session/v1/session_service.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\x1a%incidentmesh/session/v1/session.proto\"\x9c\x01\n" +
 	"\fAdmitRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12O\n" +
 	"\n" +
 	"admissions\x18\x02 \x03(\v2\".incidentmesh.session.v1.AdmissionB\v\xbaH\b\x92\x01\x05\b\x01\x10\x80\x02R\n" +
-	"admissions\"\xd6\x04\n" +
+	"admissions\x12%\n" +
+	"\x0ereport_backlog\x18\x03 \x01(\bR\rreportBacklog\"\xd6\x04\n" +
 	"\tAdmission\x121\n" +
 	"\x03key\x18\x01 \x01(\tB\x1f\xbaH\x1cr\x1a2\x18^[A-Za-z0-9._:-]{0,256}$R\x03key\x12B\n" +
 	"\amessage\x18\x02 \x01(\v2 .incidentmesh.session.v1.MessageB\x06\xbaH\x03\xc8\x01\x01R\amessage\x12?\n" +
@@ -1919,7 +1939,7 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\x05Route\x12F\n" +
 	"\x06queues\x18\x01 \x03(\tB.\xbaH+\x92\x01(\x10@\x18\x01\"\"r 2\x17^[A-Za-z0-9._-]{1,128}$Z\x05turnsR\x06queues\"L\n" +
 	"\rAdmitResponse\x12;\n" +
-	"\aresults\x18\x01 \x03(\v2!.incidentmesh.session.v1.AdmittedR\aresults\"\xba\x01\n" +
+	"\aresults\x18\x01 \x03(\v2!.incidentmesh.session.v1.AdmittedR\aresults\"\xdd\x01\n" +
 	"\bAdmitted\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\x12\x17\n" +
@@ -1927,7 +1947,8 @@ const file_incidentmesh_session_v1_session_service_proto_rawDesc = "" +
 	"\tduplicate\x18\x04 \x01(\bR\tduplicate\x12\x17\n" +
 	"\atask_id\x18\x05 \x01(\tR\x06taskId\x12\x16\n" +
 	"\x06answer\x18\x06 \x01(\bR\x06answer\x12\x18\n" +
-	"\arefusal\x18\a \x01(\tR\arefusal\"\x84\x01\n" +
+	"\arefusal\x18\a \x01(\tR\arefusal\x12!\n" +
+	"\fbacklog_full\x18\b \x01(\bR\vbacklogFull\"\x84\x01\n" +
 	"\vStopRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x19\n" +
 	"\x03key\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x03key\x12\x0e\n" +

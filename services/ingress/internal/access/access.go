@@ -42,6 +42,7 @@ func scopeOf(method string) Scope {
 		sessionv1.ApprovalService_GetApproval_FullMethodName,
 		sessionv1.RunbookService_GetRunbook_FullMethodName,
 		sessionv1.RunbookService_GetReply_FullMethodName,
+		sessionv1.QueueService_GetStatus_FullMethodName,
 		agentproxyv1.AgentService_DescribeAgent_FullMethodName:
 		return Read
 	case ingressv1.A2AService_Call_FullMethodName,
@@ -53,7 +54,9 @@ func scopeOf(method string) Scope {
 		return Chat
 	case sessionv1.ApprovalService_Decide_FullMethodName:
 		return Approve
-	case sessionv1.SessionService_Redrive_FullMethodName:
+	case sessionv1.SessionService_Redrive_FullMethodName,
+		sessionv1.QueueService_PauseAgent_FullMethodName,
+		sessionv1.QueueService_ResumeAgent_FullMethodName:
 		return Admin
 	default:
 		return ""

@@ -25,9 +25,6 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/source"
 )
 
-// Someone is waiting, as for an incident of high urgency.
-const priority = 2
-
 // Chats reaches the sessions.
 type Chats struct {
 	ingressv1.UnimplementedChatServiceServer
@@ -154,12 +151,15 @@ func (c Conversation) Message(scope, id, text string) *sessionv1.Message {
 // Ask returns the admission of a message whose reply goes only to the chat.
 func (c Conversation) Ask(message *sessionv1.Message) *sessionv1.Admission {
 	c.chats.env.Redactor.Message(message)
-	return &sessionv1.Admission{Key: c.Key, Message: message, Route: &sessionv1.Route{}, OwnTurn: true, MayAnswer: true, Priority: priority}
+	return &sessionv1.Admission{Key: c.Key, Message: message, Route: &sessionv1.Route{}, OwnTurn: true, MayAnswer: true}
 }
 
 // Admit stores a message.
 func (c Conversation) Admit(ctx context.Context, admission *sessionv1.Admission) (*sessionv1.Admitted, error) {
 	admitted, err := c.chats.intake.Admit(ctx, c.Agent, admission)
+	if errors.Is(err, intake.ErrBacklog) {
+		return nil, err
+	}
 	if refusal := admitted.GetRefusal(); refusal != "" {
 		return nil, fault.New(fault.Refused, "%s", refusal)
 	}

@@ -2,12 +2,9 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
@@ -27,13 +24,6 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/request"
 )
 
-const (
-	// Four times the most that PagerDuty sends.
-	maxBodyBytes = 1 << 20
-	// An AG-UI request has the whole history.
-	maxRunBytes = 8 << 20
-)
-
 // New returns the handler for the routes that are RPCs. It makes its calls on conn, so
 // they meet the same interceptors as any other.
 func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
@@ -51,6 +41,7 @@ func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
 		ingressv1.RegisterAguiServiceHandler(ctx, mux, conn),
 		sessionv1.RegisterApprovalServiceHandler(ctx, mux, conn),
 		sessionv1.RegisterRunbookServiceHandler(ctx, mux, conn),
+		sessionv1.RegisterQueueServiceHandler(ctx, mux, conn),
 		ingressv1.RegisterChatServiceHandler(ctx, mux, conn),
 		agentproxyv1.RegisterAgentServiceHandler(ctx, mux, conn),
 		sessionv1.RegisterSessionServiceHandler(ctx, mux, conn))
@@ -59,7 +50,7 @@ func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
 
 // Front is what every request but a probe passes first.
 func Front(next http.Handler, tracing trace.TracerProvider) http.Handler {
-	handler := http.NewCrossOriginProtection().Handler(forgiveSlash(limitBody(next)))
+	handler := http.NewCrossOriginProtection().Handler(forgiveSlash(limitCallers(limitBody(next), maxOpenCalls, writeTimeout)))
 	return otelhttp.NewHandler(handler, "ingress", otelhttp.WithTracerProvider(tracing), otelhttp.WithPropagators(propagation.TraceContext{}))
 }
 
@@ -90,33 +81,6 @@ func challenge(next http.Handler) http.Handler {
 func forgiveSlash(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL.Path = cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/")
-		next.ServeHTTP(w, r)
-	})
-}
-
-// limitBody reads the body before the gateway does, which would answer 400 to
-// any failure and so make a sender drop the event.
-func limitBody(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var body bytes.Buffer
-		limit := int64(maxBodyBytes)
-		if strings.HasSuffix(r.URL.Path, "/v1/agui") {
-			limit = maxRunBytes
-		}
-		var err error = &http.MaxBytesError{Limit: limit}
-		if r.ContentLength <= limit {
-			_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
-		}
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			w.Header().Set("Connection", "close")
-			http.Error(w, fmt.Sprintf("the body is larger than %d MiB", limit>>20), http.StatusRequestEntityTooLarge)
-			return
-		}
-		if err != nil {
-			http.Error(w, "the body did not arrive whole", http.StatusServiceUnavailable)
-			return
-		}
-		r.Body = io.NopCloser(&body)
 		next.ServeHTTP(w, r)
 	})
 }

@@ -88,7 +88,11 @@ func (in *Intake) Decide(ctx context.Context, c Channel, event *source.Event, bo
 	for _, problem := range problems {
 		in.env.Logger.WarnContext(ctx, "the config failed on an event", "agent", c.Agent, "session", admission.GetKey(), "problem", problem)
 	}
-	admission.Queue, admission.Priority = decision.Queue, priorityOf(incident)
+	admission.Queue, admission.Priority = decision.Queue, decision.Priority
+	// Any priority hastens the turns that wait, which would undo a rule's.
+	if decision.Action == sessionv1.Action_ACTION_TURN || decision.Action == sessionv1.Action_ACTION_JOB || message.GetType() == "incident.priority_updated" {
+		admission.Priority = cmp.Or(decision.Priority, priorityOf(incident))
+	}
 	message.Action, message.Prompt, message.Context = decision.Action, decision.Prompt, decision.Context
 	message.Reason = strings.Join(append([]string{decision.Reason}, problems...), "; ")
 	if decision.Action == sessionv1.Action_ACTION_JOB {

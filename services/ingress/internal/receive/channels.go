@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
@@ -21,6 +24,10 @@ import (
 type channel struct {
 	intake.Channel
 	source source.Source
+}
+
+func (c *channel) attributes() metric.AddOption {
+	return metric.WithAttributes(attribute.String("agent", c.Agent), attribute.String("source", c.Name))
 }
 
 // channelsOf builds an agent's channels. A new source is added here.

@@ -9,8 +9,9 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
+
+	"go.opentelemetry.io/otel/metric"
 
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
@@ -25,19 +26,24 @@ import (
 // Server is WebhookService.
 type Server struct {
 	ingressv1.UnimplementedWebhookServiceServer
-	env    *host.Env
-	intake *intake.Intake
+	env        *host.Env
+	intake     *intake.Intake
+	unverified metric.Int64Counter
 	// By agent.
 	channels map[string][]*channel
 }
 
 // New builds every agent's channels, and reports every mistake in their rules.
 func New(env *host.Env, in *intake.Intake) (*Server, error) {
-	s := &Server{env: env, intake: in, channels: map[string][]*channel{}}
-	var problems []error
+	unverified, err := env.Metering.Meter("incidentmesh/ingress").Int64Counter("incidentmesh.signature.failures",
+		metric.WithDescription("Deliveries that were refused for their signature, or for want of a secret."))
+	s, problems := &Server{env: env, intake: in, unverified: unverified, channels: map[string][]*channel{}}, []error{err}
 	for _, name := range env.Config.AgentNames() {
 		channels, err := channelsOf(env, in, name)
 		s.channels[name], problems = channels, append(problems, err)
+		for _, c := range channels {
+			unverified.Add(context.Background(), 0, c.attributes()) // An alert on the increase needs the zero.
+		}
 	}
 	return s, errors.Join(problems...)
 }
@@ -67,10 +73,14 @@ func (s *Server) Receive(ctx context.Context, req *ingressv1.ReceiveRequest) (*i
 	err = c.source.Verify(header, body)
 	unsignedInDev := errors.Is(err, source.ErrNoSecret) && s.env.Dev && request.IsLocal(ctx)
 	if err != nil && !unsignedInDev {
+		s.unverified.Add(ctx, 1, c.attributes())
 		s.env.Logger.WarnContext(ctx, "refused a delivery", "agent", c.Agent, "channel", c.Name, "error", err)
 		return nil, err
 	}
 	resp, err := s.store(ctx, c, header, text.Decode(body))
+	if errors.Is(err, intake.ErrBacklog) {
+		return nil, err
+	}
 	if err != nil {
 		// Whatever the cause, only a 503 makes the sender keep the event.
 		s.env.Logger.ErrorContext(ctx, "could not store a delivery", "agent", c.Agent, "channel", c.Name, "error", err)
@@ -133,15 +143,15 @@ func (s *Server) admit(ctx context.Context, c intake.Channel, event *source.Even
 		return nil, err
 	}
 	resp := &ingressv1.ReceiveResponse{
-		Decision: strings.ToLower(strings.TrimPrefix(admission.GetMessage().GetAction().String(), "ACTION_")),
+		Decision: intake.Verdict(admission, admitted),
 		Reason:   admission.GetMessage().GetReason(),
 		Session:  admitted.GetKey(), Sequence: admitted.GetSequence(), WorkId: admitted.GetWorkId(),
 	}
 	if admitted.GetAnswer() {
-		resp.Decision, resp.Reason = "turn", "it answers the agent's question"
+		resp.Reason = "it answers the agent's question"
 	}
 	if admitted.GetDuplicate() {
-		resp.Decision, resp.Reason = "duplicate", "this event was stored before"
+		resp.Reason = "this event was stored before"
 	}
 	return resp, nil
 }

@@ -18,10 +18,12 @@ type Server struct {
 	sessionv1.UnimplementedSessionServiceServer
 	sessionv1.UnimplementedApprovalServiceServer
 	sessionv1.UnimplementedRunbookServiceServer
+	sessionv1.UnimplementedQueueServiceServer
 	agentproxyv1.UnimplementedAgentServiceServer
 	sessions  sessionv1.SessionServiceClient
 	approvals sessionv1.ApprovalServiceClient
 	runbooks  sessionv1.RunbookServiceClient
+	queues    sessionv1.QueueServiceClient
 	agents    agentproxyv1.AgentServiceClient
 	chats     *chat.Chats
 	drainer   *host.Drainer
@@ -32,7 +34,7 @@ func New(env *host.Env, chats *chat.Chats, drainer *host.Drainer) *Server {
 	return &Server{
 		sessions: sessionv1.NewSessionServiceClient(env.SessionConn), agents: agentproxyv1.NewAgentServiceClient(env.AgentProxyConn),
 		approvals: sessionv1.NewApprovalServiceClient(env.SessionConn), runbooks: sessionv1.NewRunbookServiceClient(env.SessionConn),
-		chats: chats, drainer: drainer,
+		queues: sessionv1.NewQueueServiceClient(env.SessionConn), chats: chats, drainer: drainer,
 	}
 }
 
@@ -41,6 +43,7 @@ func (s *Server) Register(registrar grpc.ServiceRegistrar) {
 	sessionv1.RegisterSessionServiceServer(registrar, s)
 	sessionv1.RegisterApprovalServiceServer(registrar, s)
 	sessionv1.RegisterRunbookServiceServer(registrar, s)
+	sessionv1.RegisterQueueServiceServer(registrar, s)
 	agentproxyv1.RegisterAgentServiceServer(registrar, s)
 }
 

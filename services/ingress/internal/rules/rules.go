@@ -29,11 +29,13 @@ type Facts struct {
 
 // Decision is what the rules made of an event.
 type Decision struct {
-	Action  sessionv1.Action
-	Queue   string
-	Prompt  string
-	Context []string
-	Reason  string
+	Action sessionv1.Action
+	Queue  string
+	// Priority is zero unless the rule has one.
+	Priority int32
+	Prompt   string
+	Context  []string
+	Reason   string
 	// Problems are the rules and templates that failed on this event.
 	Problems []string
 }
@@ -42,12 +44,13 @@ type Decision struct {
 type Set []rule
 
 type rule struct {
-	name    string
-	when    *expr.Program
-	action  sessionv1.Action
-	queue   string
-	message *template.Template
-	context []*template.Template
+	name     string
+	when     *expr.Program
+	action   sessionv1.Action
+	queue    string
+	priority int32
+	message  *template.Template
+	context  []*template.Template
 }
 
 // Compile checks the rules at a place in the config, and reports every mistake.
@@ -83,8 +86,9 @@ func compile(env *cel.Env, at config.Place, spec *configv1.Rule) (rule, error) {
 		}
 	}
 	r := rule{
-		action: sessionv1.Action(sessionv1.Action_value["ACTION_"+strings.ToUpper(cmp.Or(spec.GetDo(), "turn"))]),
-		queue:  spec.GetQueue(),
+		action:   sessionv1.Action(sessionv1.Action_value["ACTION_"+strings.ToUpper(cmp.Or(spec.GetDo(), "turn"))]),
+		queue:    spec.GetQueue(),
+		priority: spec.GetPriority(),
 	}
 	if (r.action == sessionv1.Action_ACTION_JOB) != (r.queue != "") {
 		check(at, errors.New("`do: job` and `queue: NAME` go together"))
@@ -145,7 +149,7 @@ func (set Set) Decide(facts Facts) Decision {
 		if startsNothing && len(decision.Problems) > 0 && decision.Action == sessionv1.Action_ACTION_TURN {
 			break
 		}
-		decision.Action, decision.Queue, decision.Reason = r.action, r.queue, r.name+" matched"
+		decision.Action, decision.Queue, decision.Priority, decision.Reason = r.action, r.queue, r.priority, r.name+" matched"
 		r.render(variables, &decision)
 		break
 	}

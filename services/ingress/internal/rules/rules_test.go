@@ -60,7 +60,7 @@ func TestWhatRulesSee(t *testing.T) {
 		Incident: &sessionv1.Incident{Number: 9, Teams: []*sessionv1.Reference{{Name: "DB"}}},
 		Payload:  []byte(`{"n": 12345678901}`),
 	})
-	if want := "{ACTION_JOB audit #9 {{ incident.number }} 12345678901 nobody [DB] rule 2 matched []}"; fmt.Sprint(got) != want {
+	if want := "{ACTION_JOB audit 0 #9 {{ incident.number }} 12345678901 nobody [DB] rule 2 matched []}"; fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
 	}
 }

@@ -28,6 +28,7 @@ type Server struct {
 	sessionv1.UnimplementedTaskServiceServer
 	sessionv1.UnimplementedApprovalServiceServer
 	sessionv1.UnimplementedRunbookServiceServer
+	sessionv1.UnimplementedQueueServiceServer
 
 	store    *store.Store
 	config   *config.File
@@ -48,6 +49,7 @@ func (s *Server) Register(registrar grpc.ServiceRegistrar) {
 	sessionv1.RegisterTaskServiceServer(registrar, s)
 	sessionv1.RegisterApprovalServiceServer(registrar, s)
 	sessionv1.RegisterRunbookServiceServer(registrar, s)
+	sessionv1.RegisterQueueServiceServer(registrar, s)
 }
 
 // agentsFor returns the named agent, or for "" all of them. Among narrows all.

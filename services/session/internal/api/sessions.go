@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	"google.golang.org/grpc"
@@ -33,8 +34,11 @@ func (s *Server) Admit(ctx context.Context, req *sessionv1.AdmitRequest) (*sessi
 		admission.Trace = batch.start(ctx, admission.GetTrace(), "admit",
 			attribute.String("incidentmesh.agent", agent), attribute.String("incidentmesh.session", admission.GetKey()))
 	}
-	results, err := s.store.Admit(ctx, agent, req.GetAdmissions())
+	results, err := s.store.Admit(ctx, agent, s.config.GetAgents()[agent].GetLimits(), req.GetAdmissions())
 	batch.end(err)
+	if i := slices.IndexFunc(results, (*sessionv1.Admitted).GetBacklogFull); i >= 0 && !req.GetReportBacklog() {
+		return nil, fault.New(fault.Unavailable, "%s", results[i].GetRefusal())
+	}
 	return &sessionv1.AdmitResponse{Results: results}, err
 }
 

@@ -26,7 +26,7 @@ func (s *Server) Claim(ctx context.Context, req *sessionv1.ClaimRequest) (*sessi
 		}
 		limits = s.config.GetAgents()[req.GetAgent()].GetLimits()
 	}
-	claim.Limit = int(limits.GetConcurrency())
+	claim.Limit, claim.Hourly = int(limits.GetConcurrency()), int(limits.GetTurnsPerHour())
 	resp := &sessionv1.ClaimResponse{}
 	err = s.drainer.Do(ctx, func(ctx context.Context) (err error) {
 		resp.Work, err = s.store.Claim(ctx, claim)

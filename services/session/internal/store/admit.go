@@ -13,14 +13,13 @@ import (
 	"github.com/redis/go-redis/v9"
 	"google.golang.org/protobuf/proto"
 
+	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 )
 
 const (
 	// PagerDuty retries for 48 hours.
-	rememberFor = 72 * time.Hour
-	// How much longer work waits for each step down in priority.
-	priorityStep    = 5 * time.Minute
+	rememberFor     = 72 * time.Hour
 	defaultPriority = 3
 	replicaWait     = 1500 * time.Millisecond
 
@@ -31,9 +30,13 @@ const (
 	taskPrefix = "task_"
 )
 
-// Admit stores messages and queues the work that they start, in one write.
-func (s *Store) Admit(ctx context.Context, agent string, admissions []*sessionv1.Admission) ([]*sessionv1.Admitted, error) {
-	args := with(rememberFor)
+// Admit stores messages and queues the work that they start, in one write. Limits may be nil.
+func (s *Store) Admit(ctx context.Context, agent string, limits *configv1.Limits, admissions []*sessionv1.Admission) ([]*sessionv1.Admitted, error) {
+	args := with(rememberFor, limits.GetBacklog(), limits.GetTurnsPerSessionPerHour(),
+		postponed("the session has reached turns_per_session_per_hour, so this turn waits for the hour to pass, or for a caller's message"),
+		&sessionv1.Event{Kind: &sessionv1.Event_TurnEnded{TurnEnded: &sessionv1.TurnEnded{
+			Outcome: sessionv1.Outcome_OUTCOME_CANCELED, Reason: "dropped, since the incident was resolved before it began",
+		}}})
 	for _, admission := range admissions {
 		args.addAdmission(admission)
 	}
@@ -52,7 +55,7 @@ func (s *Store) Admit(ctx context.Context, agent string, admissions []*sessionv1
 func (r *reader) admitted() *sessionv1.Admitted {
 	verdict, outcome := r.string(), r.string()
 	if verdict == "refused" {
-		return &sessionv1.Admitted{Refusal: refusal(outcome)}
+		return &sessionv1.Admitted{Refusal: refusal(outcome), BacklogFull: strings.HasSuffix(outcome, "_full")}
 	}
 	result := &sessionv1.Admitted{Duplicate: verdict == "duplicate", Answer: verdict == "answer"}
 	sequence, rest, _ := strings.Cut(outcome, " ")
@@ -65,6 +68,10 @@ func (r *reader) admitted() *sessionv1.Admitted {
 // refusal words why a message was not stored.
 func refusal(why string) string {
 	switch why {
+	case "backlog_full":
+		return "the agent's backlog is full; send it again later"
+	case "session_full":
+		return "too many messages are waiting in this session; send it again later"
 	case "no_task":
 		return "there is no such task"
 	case "task_ended":
@@ -88,10 +95,12 @@ func (a *arguments) addAdmission(admission *sessionv1.Admission) {
 	if message.GetAction() == sessionv1.Action_ACTION_JOB {
 		workID, queue = jobPrefix+randomID(), admission.GetQueue()
 	}
-	handicap := time.Duration(cmp.Or(admission.GetPriority(), defaultPriority)) * priorityStep
-
+	priority := admission.GetPriority()
+	if !admission.GetOwnTurn() {
+		priority = cmp.Or(priority, defaultPriority)
+	}
 	a.add(base64.RawURLEncoding.EncodeToString(digest[:18]), admission.GetKey(), event, action,
-		workID, queue, handicap,
+		workID, queue, priority-defaultPriority, message.GetAction() == sessionv1.Action_ACTION_TURN || admission.GetPriority() != 0,
 		!admission.GetOwnTurn() && admission.GetTask() == nil, started(message.GetActor()), admission.GetTrace(),
 		admission.GetRoute() != nil, strings.Join(admission.GetRoute().GetQueues(), " "))
 	a.addTask(admission)
@@ -136,21 +145,27 @@ func (s *Store) runDurably(ctx context.Context, script *redis.Script, agent stri
 	if s.options.MinReplicas == 0 {
 		return s.run(ctx, script, agent, args)
 	}
-	return s.runWith(ctx, args, func(ctx context.Context) ([]any, error) { return s.runReplicated(ctx, script, root(agent), args) })
+	return s.runWith(ctx, agent, args, func(ctx context.Context) ([]any, error) { return s.runReplicated(ctx, script, scriptKeys(agent), args) })
 }
 
 // runReplicated runs a script and waits for replicas on the same connection,
 // since WAIT covers only that connection's writes.
-func (s *Store) runReplicated(ctx context.Context, script *redis.Script, key string, args *arguments) (values []any, err error) {
+func (s *Store) runReplicated(ctx context.Context, script *redis.Script, keys []string, args *arguments) (values []any, err error) {
 	master, _ := s.client.(*redis.Client)
 	if cluster, ok := s.client.(*redis.ClusterClient); ok {
-		if master, err = cluster.MasterForKey(ctx, key); err != nil {
+		if master, err = cluster.MasterForKey(ctx, keys[0]); err != nil {
 			return nil, err
 		}
+		// A connection of its own follows no redirect.
+		defer func() {
+			if err != nil {
+				cluster.ReloadState(ctx)
+			}
+		}()
 	}
 	conn := master.Conn()
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	if values, err = script.Run(ctx, conn, []string{key}, args.values...).Slice(); err != nil {
+	if values, err = script.Run(ctx, conn, keys, args.values...).Slice(); err != nil {
 		return nil, err
 	}
 	replicas, err := conn.Wait(ctx, s.options.MinReplicas, replicaWait).Result()

@@ -25,6 +25,8 @@ type Claim struct {
 	Max    int
 	// Limit caps how much of an agent's queue is leased at once. Zero means no cap.
 	Limit int
+	// Hourly caps how much of it begins in any hour. Zero means no cap.
+	Hourly int
 	// Wait is how long to wait if there is no work.
 	Wait time.Duration
 }
@@ -68,7 +70,7 @@ func (s *Store) claimFrom(ctx context.Context, agent string, claim Claim) ([]*se
 	}
 	// If the caller leaves now, the answer is still needed to hand the work back.
 	reply, err := s.run(context.WithoutCancel(ctx), s.scripts.claim, agent, with(
-		claim.Queue, claim.Max, claim.Limit, s.options.Lease, randomID(), restarts,
+		claim.Queue, claim.Max, claim.Limit, claim.Hourly, s.options.Patience, s.options.Lease, randomID(), restarts,
 		postponed("its worker stopped answering"),
 		givenUp(isTurn, fmt.Sprintf("its worker stopped answering %d times", restarts+1))))
 	if err != nil {

@@ -71,7 +71,7 @@ func routed(admission *sessionv1.Admission, queues ...string) *sessionv1.Admissi
 
 func (f fixture) admit(admissions ...*sessionv1.Admission) []*sessionv1.Admitted {
 	f.Helper()
-	results, err := f.Admit(f.Context(), agent, admissions)
+	results, err := f.Admit(f.Context(), agent, nil, admissions)
 	testkit.Must(f, err)
 	return results
 }

@@ -20,6 +20,11 @@ const (
 // root starts every key of an agent. Its hash tag puts them in one Cluster slot.
 func root(agent string) string { return "im:{" + agent + "}:" }
 
+// scriptKeys are what a script is sent with. Neither exists, and with two such keys
+// Cluster answers TRYAGAIN while it moves the slot, where with one the script would
+// run on half of the agent's data.
+func scriptKeys(agent string) []string { return []string{root(agent), root(agent) + "whole"} }
+
 func sessionTopic(agent, key string) string { return root(agent) + "session " + key }
 func queueTopic(agent, queue string) string { return root(agent) + "queue " + queue }
 func stopsTopic(agent string) string        { return root(agent) + "stops" }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
-
-	"github.com/redis/go-redis/v9"
+	"strings"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 )
@@ -25,7 +25,7 @@ func (s *Store) Heartbeat(ctx context.Context, agent string, leases []*sessionv1
 	for _, lease := range leases {
 		args.add(lease.GetWorkId(), lease.GetToken())
 	}
-	return s.runLeased(ctx, s.scripts.heartbeat, agent, args)
+	return statusesOf(s.run(ctx, s.scripts.heartbeat, agent, args))
 }
 
 // Append stores progress, and reports for each entry whether its lease is held.
@@ -45,7 +45,11 @@ func (s *Store) Append(ctx context.Context, agent string, entries []*sessionv1.P
 			args.add(event.GetTextDelta() != nil, &sessionv1.Event{Kind: event.GetKind()})
 		}
 	}
-	return s.runLeased(ctx, s.scripts.append, agent, args)
+	// A post or an approved call follows such a write, and must not be made again after a failover.
+	if slices.ContainsFunc(entries, func(p *sessionv1.Progress) bool { return p.Checkpoint != nil || p.CallsStarted != nil }) {
+		return statusesOf(s.runDurably(ctx, s.scripts.append, agent, args))
+	}
+	return statusesOf(s.run(ctx, s.scripts.append, agent, args))
 }
 
 // Finish ends attempts, and reports for each whether its lease was held.
@@ -54,11 +58,10 @@ func (s *Store) Finish(ctx context.Context, agent string, results []*sessionv1.R
 	for _, result := range results {
 		args.addResult(result)
 	}
-	return s.runLeased(ctx, s.scripts.finish, agent, args)
+	return statusesOf(s.runDurably(ctx, s.scripts.finish, agent, args))
 }
 
-func (s *Store) runLeased(ctx context.Context, script *redis.Script, agent string, args *arguments) ([]*sessionv1.LeaseStatus, error) {
-	reply, err := s.run(ctx, script, agent, args)
+func statusesOf(reply *reader, err error) ([]*sessionv1.LeaseStatus, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -100,9 +103,14 @@ func (a *arguments) addResult(result *sessionv1.Result) {
 	// Jitter spreads out work that failed together.
 	jitter := 0.8 + 0.4*rand.Float64()
 	a.add(result.GetLease().GetWorkId(), result.GetLease().GetToken(),
-		verdict, stateName(stateAfter(event.GetTurnEnded())), event, giveUp, result.GetDone().GetMemory(),
+		verdict, outcomeOf(event), event, giveUp, result.GetDone().GetMemory(),
 		result.GetRetry().GetHold().AsDuration(), maxFailures, jitter, result.GetTrace())
 	a.addAsk(event)
+}
+
+func outcomeOf(end *sessionv1.Event) string {
+	outcome := cmp.Or(end.GetTurnEnded().GetOutcome(), sessionv1.Outcome_OUTCOME_COMPLETED)
+	return strings.ToLower(strings.TrimPrefix(outcome.String(), "OUTCOME_"))
 }
 
 func doneEvent(kind sessionv1.WorkKind, done *sessionv1.Done) *sessionv1.Event {

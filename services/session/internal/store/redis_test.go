@@ -1,14 +1,12 @@
 package store
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -16,7 +14,13 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A flag on the command line overrides these.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func TestRefusesARedisThatCouldLoseData(t *testing.T) {
 	t.Parallel()
@@ -48,14 +52,14 @@ func TestMinReplicasHoldsForADuplicateToo(t *testing.T) {
 	f := open(t, "standalone", master.URL(), Options{MinReplicas: 1})
 	trigger := []*sessionv1.Admission{message("a", turn, "")}
 	for range 2 {
-		_, err := f.Admit(t.Context(), agent, trigger)
+		_, err := f.Admit(t.Context(), agent, nil, trigger)
 		f.equal(fault.Is(err, fault.Unavailable), true)
 	}
 
 	host, port, _ := net.SplitHostPort(master.Address)
 	testkit.StartRedis(t, "--replicaof", host, port).Await(t, "Finished with success")
 	testkit.Eventually(t, "the replica confirms", func() bool {
-		results, err := f.Admit(t.Context(), agent, trigger)
+		results, err := f.Admit(t.Context(), agent, nil, trigger)
 		return err == nil && results[0].GetDuplicate()
 	})
 	testkit.Must(t, f.CheckDurable(t.Context()))
@@ -85,24 +89,13 @@ func (f fixture) lifecycle() {
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	_, busPort, _ := net.SplitHostPort(testkit.FreeAddress(t))
-	node := testkit.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", busPort, "--cluster-announce-ip", "127.0.0.1")
-	admin := redis.NewClient(&redis.Options{Addr: node.Address})
-	defer func() { testkit.Must(t, admin.Close()) }()
-	testkit.Must(t, admin.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
-	testkit.Eventually(t, "the cluster is up", func() bool { return strings.Contains(admin.ClusterInfo(t.Context()).Val(), "cluster_state:ok") })
-	open(t, "cluster", node.URL(), Options{}).lifecycle()
+	open(t, "cluster", testkit.StartCluster(t, 1)[0].URL(), Options{}).lifecycle()
 }
 
 func TestSentinel(t *testing.T) {
 	t.Parallel()
-	master, address := testkit.StartRedis(t), testkit.FreeAddress(t)
-	config := filepath.Join(t.TempDir(), "sentinel.conf")
-	_, port, _ := net.SplitHostPort(address)
-	settings := fmt.Sprintf("bind 127.0.0.1\nport %s\nsentinel monitor mesh %s 1\n", port, strings.Replace(master.Address, ":", " ", 1))
-	testkit.Must(t, os.WriteFile(config, []byte(settings), 0o600))
-	testkit.Start(t, nil, testkit.Require(t, "redis-server"), config, "--sentinel").Await(t, "+monitor")
-	open(t, "sentinel", "redis://"+address+"?master_name=mesh", Options{}).lifecycle()
+	_, url := testkit.StartSentinel(t, testkit.StartRedis(t))
+	open(t, "sentinel", url, Options{}).lifecycle()
 }
 
 func TestDevKeepsOutOfProductionsRedis(t *testing.T) {

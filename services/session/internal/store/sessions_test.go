@@ -74,7 +74,7 @@ func TestPagesSpanAgentsWithoutGapsOrRepeats(t *testing.T) {
 				batch = append(batch, message(fmt.Sprint(name, i), record, ""))
 				want = append(want, fmt.Sprint(name, i))
 			}
-			_, err := f.Admit(f.Context(), name, batch)
+			_, err := f.Admit(f.Context(), name, nil, batch)
 			testkit.Must(f, err)
 		}
 		for req := (&sessionv1.ListSessionsRequest{PageSize: 5}); ; {

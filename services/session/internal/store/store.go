@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"embed"
 	"encoding/hex"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -30,10 +31,15 @@ type Options struct {
 	Lease time.Duration
 	// Backoff is the wait after a first failure. Zero means a second.
 	Backoff time.Duration
-	// MinReplicas must have a message before Admit returns.
+	// Patience is how long work waits before it gets a share of the slots, however
+	// urgent the rest is. Zero means five minutes.
+	Patience time.Duration
+	// MinReplicas must have a write before anything outside depends on it.
 	MinReplicas int
 	// Dev refuses a Redis that production has used.
 	Dev bool
+	// OnEnding is told of each attempt that ends. Took is negative unless its work is over.
+	OnEnding func(agent, queue, outcome string, took time.Duration)
 	// Logger gets the Redis errors that callers are not shown.
 	Logger *slog.Logger
 }
@@ -50,15 +56,16 @@ type Store struct {
 }
 
 type scripts struct {
-	admit, claim, heartbeat, append, finish, redrive, expire, backfill         *redis.Script
-	stop, getTask, listTasks, decide, listApprovals, findEvent, setRunbookTask *redis.Script
-	getSession, listSessions, readLog, listIgnored, listDead                   *redis.Script
+	admit, claim, heartbeat, append, finish, redrive, expire, backfill          *redis.Script
+	stop, getTask, listTasks, decide, listApprovals, findEvent, setRunbookTask  *redis.Script
+	getSession, listSessions, readLog, listIgnored, listDead, status, setPaused *redis.Script
 }
 
 // New returns a Store on the client, which stays the caller's to close.
 func New(client redis.UniversalClient, options Options) *Store {
 	options.Lease = cmp.Or(options.Lease, 10*time.Second)
 	options.Backoff = cmp.Or(options.Backoff, time.Second)
+	options.Patience = cmp.Or(options.Patience, 5*time.Minute)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return &Store{
 		client:  client,
@@ -72,17 +79,22 @@ func New(client redis.UniversalClient, options Options) *Store {
 			stop: script("stop"), getTask: script("get_task"), listTasks: script("list_tasks"),
 			decide: script("decide"), listApprovals: script("list_approvals"), findEvent: script("find_event"), setRunbookTask: script("set_runbook_task"),
 			listIgnored: script("list_ignored"), listDead: script("list_dead"), backfill: script("backfill"),
+			status: script("status"), setPaused: script("set_paused"),
 		},
 	}
 }
 
-// script puts the shared functions before a script, since Redis has no require.
+// script puts the shared functions before a script, since Redis has no require, and
+// passes its result through reply.
 func script(name string) *redis.Script {
 	var source strings.Builder
-	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/session", "lib/task", "lib/work", "lib/approval", "lib/stop", name} {
+	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/rank", "lib/session", "lib/task", "lib/work", "lib/approval", "lib/stop", "lib/storm", name} {
 		text, err := sources.ReadFile("lua/" + file + ".lua")
 		if err != nil {
 			panic(err)
+		}
+		if file == name {
+			text = fmt.Appendf(nil, "return reply((function()\n%s\nend)())", text)
 		}
 		source.Write(text)
 	}
@@ -91,12 +103,12 @@ func script(name string) *redis.Script {
 
 // run calls a script on an agent's keys.
 func (s *Store) run(ctx context.Context, script *redis.Script, agent string, args *arguments) (*reader, error) {
-	return s.runWith(ctx, args, func(ctx context.Context) ([]any, error) {
-		return script.Run(ctx, s.client, []string{root(agent)}, args.values...).Slice()
+	return s.runWith(ctx, agent, args, func(ctx context.Context) ([]any, error) {
+		return script.Run(ctx, s.client, scriptKeys(agent), args.values...).Slice()
 	})
 }
 
-func (s *Store) runWith(ctx context.Context, args *arguments, call func(context.Context) ([]any, error)) (*reader, error) {
+func (s *Store) runWith(ctx context.Context, agent string, args *arguments, call func(context.Context) ([]any, error)) (*reader, error) {
 	if args.err != nil {
 		return nil, fault.New(fault.Invalid, "cannot encode the request: %w", args.err)
 	}
@@ -113,7 +125,7 @@ func (s *Store) runWith(ctx context.Context, args *arguments, call func(context.
 		if s.failing.Swap(false) {
 			s.options.Logger.InfoContext(ctx, "Redis answers again")
 		}
-		return newReader(values), nil
+		return s.unwrap(agent, newReader(values)), nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	default:
@@ -122,6 +134,16 @@ func (s *Store) runWith(ctx context.Context, args *arguments, call func(context.
 		}
 		return nil, fault.New(fault.Unavailable, "Redis cannot take the call now")
 	}
+}
+
+// unwrap reads what reply returned.
+func (s *Store) unwrap(agent string, reply *reader) *reader {
+	result := reply.list()
+	for tally := reply.list(); tally.more() && s.options.OnEnding != nil; {
+		ending := tally.list()
+		s.options.OnEnding(agent, ending.string(), ending.string(), ending.milliseconds())
+	}
+	return result
 }
 
 func randomID() string {

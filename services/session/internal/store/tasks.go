@@ -74,17 +74,3 @@ func stateName(state sessionv1.TaskState) string {
 	}
 	return strings.ToLower(strings.TrimPrefix(state.String(), statePrefix))
 }
-
-// stateAfter is the state that a turn's end leaves its task in.
-func stateAfter(ended *sessionv1.TurnEnded) sessionv1.TaskState {
-	switch ended.GetOutcome() {
-	case sessionv1.Outcome_OUTCOME_COMPLETED:
-		return sessionv1.TaskState_TASK_STATE_COMPLETED
-	case sessionv1.Outcome_OUTCOME_NEEDS_HUMAN:
-		return sessionv1.TaskState_TASK_STATE_WAITING
-	case sessionv1.Outcome_OUTCOME_CANCELED:
-		return sessionv1.TaskState_TASK_STATE_CANCELED
-	default:
-		return sessionv1.TaskState_TASK_STATE_FAILED
-	}
-}

@@ -3,6 +3,7 @@ package plain
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestText(t *testing.T) {
@@ -26,4 +27,13 @@ func TestText(t *testing.T) {
 			t.Errorf("%q\n got %q\nwant %q", markdown, got, want)
 		}
 	}
+}
+
+func FuzzText(f *testing.F) {
+	f.Add("# A\n\n- **b** [c](d) `e`\n  1. ![f](g)\n\n> h &amp; <i>\n\n| j |\n|---|\n\n```\nk\n```")
+	f.Fuzz(func(t *testing.T, markdown string) {
+		if got := Text(markdown, 1000); utf8.ValidString(markdown) && !utf8.ValidString(got) {
+			t.Errorf("it became %q", got)
+		}
+	})
 }

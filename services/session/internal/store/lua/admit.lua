@@ -1,5 +1,7 @@
 -- Stores messages and queues the work that they start.
--- In:  how long to remember a message; then for each, what take_admission reads.
+-- In:  how long to remember a message; the most sessions that may wait on a queue, and
+--      the session's hourly cap, each or 0; the events for a held and a dropped turn;
+--      then for each, what take_admission reads.
 -- Out: for each, {'new', 'answer' or 'duplicate', "<sequence> <work id> <session
 --      key> <task id>"}, or {'refused', why in a word}.
 
@@ -7,10 +9,15 @@ local MAX_IGNORED = 1000
 -- A waiting turn takes no more messages once it holds this many bytes.
 local MAX_TURN_BYTES = 512 * 1024
 
+local MAX_AWAITED_TURNS = 256
+
+local remember_ms, max_backlog, session_cap, held_event, dropped_event = take(), take_number(), take_number(), take(), take()
+
 local function take_admission()
   local a = {}
   a.digest, a.key, a.event, a.action = take(), take(), take(), take()
-  a.work_id, a.queue, a.rank = take(), take(), whole(now + take_number())
+  a.work_id, a.queue, a.level, a.hastens = take(), take(), take_number(), take_flag()
+  a.rank = rank_at(a.level, now)
   a.mergeable, a.started, a.trace = take_flag(), take(), take()
   a.has_route, a.route = take_flag(), take()
   a.task, a.opens_task, a.caller, a.conversation = take(), take_flag(), take(), take()
@@ -28,8 +35,14 @@ local function take_admission()
 end
 
 local function refusal_of(a)
-  local state = call('HGET', keys.session(a.key), 'task_state')
-  if state and state ~= 'running' then return state end
+  local s = fields(keys.session(a.key), 'task_state', 'tail:' .. a.queue)
+  if s.task_state and s.task_state ~= 'running' then return s.task_state end
+  -- An event that starts nothing, or joins what is waiting, is always taken.
+  if (a.action == 'turn' or a.action == 'job') and not s['tail:' .. a.queue] and max_backlog > 0
+    and call('ZCARD', keys.ready(a.queue)) + call('ZCARD', keys.delayed(a.queue)) >= max_backlog then
+    return 'backlog_full'
+  end
+  if a.action == 'turn' and not a.mergeable and #lane_of(a.key, 'turns') >= MAX_AWAITED_TURNS then return 'session_full' end
   if a.task == '' or a.opens_task then return nil end
   local task = load_task(a.task)
   if not task or task.session ~= a.key or task.caller ~= a.caller then return 'no_task' end
@@ -53,13 +66,9 @@ end
 local function merge(a, route)
   local id = a.mergeable and call('HGET', keys.session(a.key), 'tail:turns')
   if not id then return nil end
-  local turn = fields(keys.work(id), 'room', 'route', 'rank')
+  local turn = fields(keys.work(id), 'room', 'route', 'as_of')
   if not turn.room or tonumber(turn.room) <= 0 or turn.route ~= route then return nil end
-  call('HINCRBY', keys.work(id), 'room', -#a.event)
-  if tonumber(a.rank) < tonumber(turn.rank) then
-    call('HSET', keys.work(id), 'rank', a.rank)
-    call('ZADD', keys.ready('turns'), 'XX', a.rank, id)
-  end
+  call('HSET', keys.work(id), 'room', turn.room - #a.event, 'as_of', whole(math.max(a.update.as_of, tonumber(turn.as_of or 0))))
   return id
 end
 
@@ -76,8 +85,17 @@ local function start_turn(a, route, question)
   if task then add_task_event(task, sequence) end
   -- Whoever saw the question sees what comes of it.
   if question and question.route ~= '' then route = question.route end
+  if not a.mergeable then
+    create_turn(turn, sequence, a.trace, question, 'route', route, 'started', a.started, 'room', 0)
+    return sequence, turn.id, turn.task or ''
+  end
+  turn.held_until = hold_for_cap(a.key, session_cap)
   create_turn(turn, sequence, a.trace, question, 'route', route, 'started', a.started,
-    'room', a.mergeable and MAX_TURN_BYTES - #a.event or 0)
+    'room', MAX_TURN_BYTES - #a.event, 'as_of', whole(a.update.as_of))
+  if turn.held_until then
+    call('HSET', keys.work(turn.id), 'held_until', turn.held_until)
+    log(a.key, held_event, turn)
+  end
   return sequence, turn.id, turn.task or ''
 end
 
@@ -95,8 +113,12 @@ local function admit(a)
     call('XTRIM', keys.ignored, 'MAXLEN', MAX_IGNORED)
     return 0, '', ''
   end
-  open_session(a.key)
-  if update_incident(a.key, a.update) then void_approvals(a.key) end
+  local is_new = open_session(a.key)
+  if update_incident(a.key, a.update) and not is_new then
+    void_approvals(a.key)
+    drop_turns(a.key, a.update.as_of, dropped_event)
+  end
+  if a.hastens and not is_new then hasten(a.key, a.level) end
   if a.has_route and a.update.incident ~= '' then call('HSET', keys.session(a.key), 'route', a.route) end
   if a.action == 'job' then
     local job = { id = a.work_id, session = a.key, queue = a.queue, kind = 'job', rank = a.rank }
@@ -110,8 +132,6 @@ local function admit(a)
   if a.action == 'turn' then return start_turn(a, route, question) end
   return log(a.key, a.event, {}, a.action == 'record' and 'record' or nil), '', ''
 end
-
-local remember_ms = take()
 
 local function admit_once(a)
   local outcome = call('GET', keys.seen(a.digest))
@@ -134,4 +154,4 @@ end
 
 local results = {}
 while arguments_left() do results[#results + 1] = admit_once(take_admission()) end
-return reply(results)
+return results

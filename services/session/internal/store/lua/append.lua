@@ -67,4 +67,4 @@ while arguments_left() do
   end
   statuses[#statuses + 1] = status_of(work)
 end
-return reply(statuses)
+return statuses

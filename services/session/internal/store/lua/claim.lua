@@ -1,5 +1,6 @@
 -- Leases ready work, after taking back leases that ran out.
--- In:  the queue; how much to take; how much may be leased at once, or 0; the
+-- In:  the queue; how much to take; how much may be leased at once, or 0; how much
+--      may begin in an hour, or 0; the wait in ms after which work is starving; the
 --      lease in ms; a random nonce; the restarts allowed; the events for a
 --      restart and for giving up.
 -- Out: {ms until something may come due, or -1; {work, ...}}.
@@ -7,8 +8,11 @@
 local MAX_RECORDED_BYTES = 1024 * 1024
 local MAX_REPLY_BYTES = 2 * 1024 * 1024
 local STEP = 256
+-- One in this many slots goes to starving work, however urgent the rest is.
+local ELDERS_SHARE = 4
 
-local queue, count, limit, lease_ms = take(), take_number(), take_number(), take_number()
+local queue, count, limit = take(), take_number(), take_number()
+local hourly, patience_ms, lease_ms = take_number(), take_number(), take_number()
 local nonce, max_restarts, restart_event, give_up_event = take(), take_number(), take(), take()
 
 local function overdue(set)
@@ -104,15 +108,36 @@ for _, id in ipairs(overdue(keys.delayed(queue))) do
 end
 
 if limit > 0 then count = math.min(count, limit - call('ZCARD', keys.leased(queue))) end
+local may_begin = math.huge
+if hourly > 0 then
+  call('ZREMRANGEBYSCORE', keys.starts, '-inf', whole(now - HOUR))
+  may_begin = hourly - call('ZCARD', keys.starts)
+end
+local paused = queue == 'turns' and call('HEXISTS', keys.agent, 'paused') == 1
+
 local claimed, room = {}, MAX_REPLY_BYTES
-if count > 0 then
-  for _, id in ipairs(call('ZRANGE', keys.ready(queue), 0, count - 1)) do
-    if room <= 0 then break end
-    call('ZREM', keys.ready(queue), id)
-    local work, bytes = lease(load_work(id))
-    claimed[#claimed + 1], room = work, room - bytes
+
+local function claim(id, begins)
+  if call('ZREM', keys.ready(queue), id) == 0 then return end
+  if begins and hourly > 0 then call('ZADD', keys.starts, whole(now), id) end
+  local work, bytes = lease(load_work(id))
+  claimed[#claimed + 1], room, may_begin = work, room - bytes, may_begin - (begins and 1 or 0)
+end
+
+local ready = count > 0 and call('ZRANGE', keys.ready(queue), 0, count, 'WITHSCORES') or {}
+if #ready / 2 > count and not paused then
+  local slots = call('HINCRBY', keys.agent, 'slots:' .. queue, count)
+  for _ = math.floor((slots - count) / ELDERS_SHARE) + 1, math.floor(slots / ELDERS_SHARE) do
+    local id, since = oldest_ready(queue, AWAITED)
+    if not id or now - since < patience_ms or may_begin <= 0 or room <= 0 then break end
+    claim(id, true)
   end
+end
+for i = 1, #ready, 2 do
+  local level = level_of(ready[i + 1])
+  if #claimed >= count or room <= 0 or (paused and level > STOPPING) or (may_begin <= 0 and level > CARRYING_ON) then break end
+  claim(ready[i], level > CARRYING_ON)
 end
 
 local due = math.min(lowest_score(keys.leased(queue)) or math.huge, lowest_score(keys.delayed(queue)) or math.huge)
-return reply({ due == math.huge and -1 or math.max(due - now, 0), claimed })
+return { due == math.huge and -1 or math.max(due - now, 0), claimed }

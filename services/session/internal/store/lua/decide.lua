@@ -4,4 +4,4 @@
 
 local key = take()
 local approval, result = decide(take_decision(), key)
-return reply({ result, approval and approval_view(approval) or {} })
+return { result, approval and approval_view(approval) or {} }

@@ -96,4 +96,4 @@ local idle = call('ZRANGEBYSCORE', keys.activity, '-inf', whole(cutoff), 'LIMIT'
 for _, key in ipairs(idle) do expire(key) end
 local more = #idle == STEP
 for _, key in ipairs(call('SMEMBERS', keys.long)) do more = trim(key, cutoff) or more end
-return reply({ more and 1 or 0, unfinished })
+return { more and 1 or 0, unfinished }

@@ -20,7 +20,7 @@ end
 
 local function take_result()
   local r = {}
-  r.verdict, r.ending, r.event, r.give_up_event, r.memory = take(), take(), take(), take(), take()
+  r.verdict, r.outcome, r.event, r.give_up_event, r.memory = take(), take(), take(), take(), take()
   r.hold_ms, r.max_failures, r.jitter, r.trace = take_number(), take_number(), take_number(), take()
   if take_flag() then r.ask = take_ask() end
   return r
@@ -28,6 +28,7 @@ end
 
 local function postpone(work, event, wait_ms)
   local reason = redis.sha1hex(event)
+  count_ending(work.queue, 'postponed')
   if reason ~= work.reason then
     call('HSET', keys.work(work.id), 'reason', reason)
     log(work.session, event, work)
@@ -65,7 +66,7 @@ local function ask(work, r)
   call('HSET', keys.work(work.id), 'next', a.turn, 'route', at_once and '' or turn.route)
 
   work.asks_approval = true
-  local sequence = complete(work, at_once and a.settled_event or r.event, r.trace, nonce, r.ending)
+  local sequence = complete(work, at_once and a.settled_event or r.event, r.trace, nonce, r.outcome)
   call('HSET', resume, 'first', sequence, 'resumes', sequence)
   call('ZREM', keys.ready('turns'), a.turn)
   call('ZADD', keys.delayed('turns'), a.expires, a.turn)
@@ -84,7 +85,7 @@ local function finish(work, r)
   if r.ask then
     ask(work, r)
   elseif r.verdict == 'done' then
-    complete(work, r.event, r.trace, nonce, r.ending)
+    complete(work, r.event, r.trace, nonce, r.outcome)
   elseif r.verdict == 'fail' then
     give_up(work, r.give_up_event, r.trace, nonce)
   elseif r.verdict == 'hold' then
@@ -110,4 +111,4 @@ for i, r in ipairs(results) do
   if work then finish(work, r) end
   statuses[i] = status_of(work)
 end
-return reply(statuses)
+return statuses

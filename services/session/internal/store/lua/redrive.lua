@@ -9,4 +9,4 @@ call('HDEL', keys.session(work.session), 'dead:' .. id)
 call('HINCRBY', keys.session(work.session), 'dead', -1)
 log(work.session, event, work)
 join_lane(work)
-return reply({ 1 })
+return { 1 }

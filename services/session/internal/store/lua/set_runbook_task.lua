@@ -22,4 +22,4 @@ if state ~= before and (task ~= '' or before == 'running' or before == 'paused')
   log(key, event, {})
   if state ~= 'running' then stop_turns(key, '', stop) end
 end
-return reply(view(key, false))
+return view(key, false)

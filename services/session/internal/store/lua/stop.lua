@@ -4,4 +4,4 @@
 
 local key, id = take(), take()
 if call('EXISTS', keys.session(key)) == 0 then return { 0, {} } end
-return reply({ 1, stop_turns(key, id, take_stop()) })
+return { 1, stop_turns(key, id, take_stop()) }

@@ -27,9 +27,14 @@ local function wake(topic)
   end
 end
 
+-- What came of each attempt that the script ended, for the metrics.
+local tally = {}
+local function count_ending(queue, outcome, ms) tally[#tally + 1] = { queue, outcome, ms or -1 } end
+
 local function reply(value)
+  if value.err then return value end
   if #topics > 0 then call('PUBLISH', 'im:wake', table.concat(topics, '\n')) end
-  return value
+  return { value, tally }
 end
 
 -- The named fields of a hash as a table. One that is missing is false.

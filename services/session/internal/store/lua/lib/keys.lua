@@ -12,6 +12,10 @@ local keys = {
   agent = root .. 'agent',
   -- A set of the names of the queues that have had work.
   queues = root .. 'queues',
+  -- A sorted set of the turns that began in the last hour, by when.
+  starts = root .. 'starts',
+  -- A capped list of "<time> <ms> <outcome> <session key>", the last turn first.
+  recent = root .. 'recent',
   -- A set of the sessions whose logs are long enough to be trimmed.
   long = root .. 'long',
   -- A capped stream of messages that had no session.

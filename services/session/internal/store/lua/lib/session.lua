@@ -1,10 +1,12 @@
 -- A session's own state: its incident and its place in the indexes.
 
+-- Returns true if it is new.
 local function open_session(key)
   if call('EXISTS', keys.session(key)) == 1 then return end
   local created = unique_time(keys.sessions)
   call('HSET', keys.session(key), 'created', created)
   call('ZADD', keys.sessions, created, key)
+  return true
 end
 
 local function take_update()

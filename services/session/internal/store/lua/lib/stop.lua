@@ -9,21 +9,21 @@ end
 local function stop_turn(turn, s)
   log(turn.session, s.requested, turn)
   void_approval_of(turn)
-  local delayed = call('ZREM', keys.delayed('turns'), turn.id) == 1
+  local waiting = call('ZREM', keys.delayed('turns'), turn.id) + call('ZREM', keys.ready('turns'), turn.id) > 0
   local state = fields(keys.work(turn.id), 'checkpoint', 'resumes')
   if not (turn.token or state.checkpoint or state.resumes) then
-    call('ZREM', keys.ready('turns'), turn.id)
     return complete(turn, s.ended, '', s.nonce, 'canceled')
   end
   -- The agent has something under way, which only a worker can stop.
   call('HSET', keys.work(turn.id), 'stop', s.reason, 'room', 0)
-  if delayed then make_ready(turn) end
+  turn.stop = s.reason
+  if waiting then make_ready(turn) end
   if turn.token then wake('stops') end
 end
 
 -- A question has no turn, so it gets one that only tells the agent.
 local function withdraw(key, question, s)
-  local turn = { id = s.spare_id, session = key, queue = 'turns', kind = 'turn', rank = 0, task = question.task }
+  local turn = { id = s.spare_id, session = key, queue = 'turns', kind = 'turn', rank = rank_at(AWAITED, now), task = question.task, stop = s.reason }
   create_turn(turn, log(key, s.requested, turn), '', question, 'route', question.route, 'started', s.started, 'stop', s.reason)
 end
 

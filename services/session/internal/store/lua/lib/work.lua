@@ -2,7 +2,7 @@
 -- a list linked through the work hashes, of which only the first can be claimed.
 
 local function load_work(id)
-  local work = fields(keys.work(id), 'session', 'queue', 'kind', 'rank', 'attempt', 'token', 'number', 'reason', 'task', 'stop', 'approval')
+  local work = fields(keys.work(id), 'session', 'queue', 'kind', 'rank', 'attempt', 'token', 'number', 'reason', 'task', 'stop', 'approval', 'held_until', 'began')
   work.id = id
   return work
 end
@@ -25,7 +25,15 @@ local function renew(work, lease_ms)
 end
 
 local function make_ready(work)
-  call('ZADD', keys.ready(work.queue), work.rank, work.id)
+  if work.stop then
+    call('ZADD', keys.ready(work.queue), rank_at(STOPPING, now), work.id)
+  elseif work.kind == 'turn' and (work.attempt or work.approval) then
+    call('ZADD', keys.ready(work.queue), rank_at(CARRYING_ON, now), work.id)
+  elseif work.held_until and tonumber(work.held_until) > now then
+    call('ZADD', keys.delayed(work.queue), work.held_until, work.id)
+  else
+    call('ZADD', keys.ready(work.queue), work.rank, work.id)
+  end
   wake('queue ' .. work.queue)
 end
 
@@ -68,8 +76,11 @@ local function leave_lane(work)
   end
 end
 
+local listed_queues = {}
+
 -- first is the sequence of the event that the work is about.
 local function create_work(work, first, trace, ...)
+  listed_queues[work.queue] = listed_queues[work.queue] or call('SADD', keys.queues, work.queue)
   call('HSET', keys.work(work.id), 'session', work.session, 'queue', work.queue, 'kind', work.kind,
     'rank', work.rank, 'first', first, 'trace', trace, ...)
   join_lane(work)
@@ -103,7 +114,7 @@ end
 local function deliver(key, sequence, route, rank, trace, seed)
   for queue in string.gmatch(route, '%S+') do
     local id = 'dlv_' .. string.sub(redis.sha1hex(seed .. queue), 1, 16)
-    create_work({ id = id, session = key, queue = queue, kind = 'delivery', rank = rank }, sequence, trace)
+    create_work({ id = id, session = key, queue = queue, kind = 'delivery', rank = rank_at(level_of(rank), now) }, sequence, trace)
   end
 end
 
@@ -115,12 +126,21 @@ local function open_question(turn, sequence, route)
   call('HSET', keys.session(turn.session), 'question', sequence, 'question_route', route, 'question_task', turn.task or '')
 end
 
+local function remember_turn(turn, outcome, ms)
+  local KEPT = 100
+  call('LPUSH', keys.recent, whole(now) .. ' ' .. whole(ms) .. ' ' .. outcome .. ' ' .. turn.session)
+  call('LTRIM', keys.recent, 0, KEPT - 1)
+end
+
 -- Logs the work's last event, and returns its sequence. For a turn it queues the
--- deliveries too. ending is the state that it leaves its task in.
-local function complete(work, event, trace, nonce, ending)
-  local sequence = log(work.session, event, work)
+-- deliveries too.
+local function complete(work, event, trace, nonce, outcome)
+  local sequence, ms = log(work.session, event, work), now - (work.began or now)
+  count_ending(work.queue, outcome, ms)
   if work.kind == 'turn' then
     local session, turn = keys.session(work.session), fields(keys.work(work.id), 'route', 'trace')
+    local ending = ({ needs_human = 'waiting', timed_out = 'failed' })[outcome] or outcome
+    remember_turn(work, outcome, ms)
     call('HSET', session, 'last_turn', sequence)
     call('HINCRBY', session, 'turns', 1)
     if ending == 'waiting' and not work.asks_approval then open_question(work, sequence, turn.route) end
@@ -143,6 +163,7 @@ local function give_up(work, event, trace, nonce)
   end
   call('HSET', session, 'dead:' .. work.id, log(work.session, event, work))
   call('HINCRBY', session, 'dead', 1)
+  count_ending(work.queue, 'dead_letter')
   call('ZADD', keys.dead, whole(now), work.id)
   leave_lane(work)
   call('HDEL', keys.work(work.id), 'next', 'failures', 'restarts', 'reason')
