@@ -1,15 +1,26 @@
 SERVICES := ingress session agentproxy writeback
 TOOLS    := $(CURDIR)/bin/tools
 BUF      := $(TOOLS)/buf
+MAINS    := ./cmd/incidentmesh $(foreach s,$(SERVICES),./services/$(s)/cmd/incidentmesh-$(s))
 
-.PHONY: build install demo test e2e chaos fuzz lint generate check-proto
+.PHONY: build install dist demo test e2e chaos fuzz bench lint generate check-proto release-proto check-deploy
 
 build:
-	go build -o bin/incidentmesh ./cmd/incidentmesh
-	go build -o bin/ $(foreach s,$(SERVICES),./services/$(s)/cmd/incidentmesh-$(s))
+	go build -o bin/ $(MAINS)
 
 install:
-	go install ./cmd/incidentmesh $(foreach s,$(SERVICES),./services/$(s)/cmd/incidentmesh-$(s))
+	go install $(MAINS)
+
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+VERSION   ?= $(shell git describe --tags --always --dirty)
+dist:
+	rm -rf bin/dist
+	for platform in $(PLATFORMS); do \
+		name=incidentmesh-$(VERSION)-$$platform && \
+		CGO_ENABLED=0 GOWORK=off GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags '-s -w' -o bin/dist/$$name/ $(MAINS) && \
+		git archive HEAD README.md CHANGELOG.md docs deploy | tar -x -C bin/dist/$$name && \
+		tar -czf bin/dist/$$name.tar.gz -C bin/dist $$name && rm -r bin/dist/$$name || exit; done
+	cd bin/dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
 demo:
 	go build -o bin/incidentmesh ./cmd/incidentmesh
@@ -21,8 +32,9 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 test:
 	go test $(RACE) -parallel 8 ./...
 
-# Real processes against redis-server, Alertmanager and the official A2A SDK.
-e2e: build test/e2e/peers/node_modules
+# Real processes against redis-server, Alertmanager, the official SDKs and Chromium.
+e2e: build test/e2e/peers/node_modules $(TOOLS)/grpcurl
+	cd examples && go build -o ../bin/examples/ ./...
 	go test $(RACE) -tags e2e -count 1 -parallel 4 ./test/e2e/
 
 # Seeded faults. INCIDENTS and SEED change the run.
@@ -45,6 +57,7 @@ lint: $(TOOLS)/golangci-lint
 	$(TOOLS)/golangci-lint run
 	cd tools && GOWORK=off $(TOOLS)/golangci-lint run
 	go mod tidy -diff
+	for module in examples; do (cd $$module && go vet ./... && $(TOOLS)/golangci-lint run && go mod tidy -diff) || exit; done
 
 generate: .proto-deps
 	$(BUF) format --write proto
@@ -53,8 +66,23 @@ generate: .proto-deps
 check-proto: .proto-deps
 	$(BUF) lint proto
 	$(BUF) format --diff --exit-code proto
+	$(BUF) breaking proto --against proto/released.binpb --exclude-imports
 	rm -rf bin/fresh && $(BUF) generate --output bin/fresh
 	diff -r gen bin/fresh/gen || { echo 'gen/ is out of date: run make generate'; exit 1; }
+
+# Makes today's contracts the ones that check-proto holds later changes to.
+release-proto: .proto-deps
+	$(BUF) build proto --exclude-source-info --output proto/released.binpb
+
+check-deploy: build $(TOOLS)/grpcurl
+	$(TOOLS)/kustomize build deploy/kubernetes > bin/kubernetes.yaml
+	INCIDENTMESH_TOKEN=unused docker-compose -f deploy/compose.yaml config -q
+	promtool test rules deploy/alerts_test.yaml
+	for config in deploy deploy/kubernetes; do bin/incidentmesh check --config $$config/incidentmesh.yaml > /dev/null || exit; done
+
+$(TOOLS)/grpcurl: tools/deploy/go.mod
+	cd tools/deploy && GOWORK=off GOBIN=$(TOOLS) go install tool
+	touch $@
 
 .proto-deps: $(BUF)
 	$(TOOLS)/protodeps $@

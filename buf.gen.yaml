@@ -28,3 +28,4 @@ plugins:
       - allow_merge=true
       - merge_file_name=incidentmesh
       - json_names_for_fields=false
+      - openapi_configuration=proto/openapi.yaml

@@ -30,9 +30,17 @@ const (
 func (w *worker) attempt(ctx, writing context.Context, claimed *sessionv1.Work) {
 	ctx, span := w.startSpan(ctx, claimed)
 	defer span.End()
-	ctx, interrupt := context.WithCancelCause(ctx)
+	serving := ctx
+	ctx, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
 
 	work := &Work{Work: claimed, worker: w, attempting: ctx, writing: writing, trace: tracectx.From(ctx)}
+	defer context.AfterFunc(serving, func() {
+		// No other worker may run approved calls again, so they get a while to finish here.
+		if work.approved.Load() {
+			pause(ctx, shutdownGrace-2*time.Second)
+		}
+		interrupt(nil)
+	})()
 	work.stream.masker.Secrets = w.options.Secrets
 	work.lease = w.leases.hold(claimed, interrupt)
 	defer func() {
@@ -164,6 +172,13 @@ func (w *worker) startSpan(ctx context.Context, claimed *sessionv1.Work) (contex
 		if other := event.GetTrace(); other != nil && other.GetTraceparent() != claimed.GetTrace().GetTraceparent() {
 			links = append(links, trace.LinkFromContext(tracectx.Continue(ctx, other)))
 		}
+	}
+	if decided := claimed.GetDecided(); decided != nil && claimed.GetAttempt() == 1 {
+		_, waited := w.tracer.Start(tracectx.Continue(ctx, claimed.GetTrace()), "approval",
+			trace.WithTimestamp(time.Now().Add(-claimed.GetApprovalAge().AsDuration())),
+			trace.WithLinks(trace.LinkFromContext(tracectx.Continue(ctx, decided.GetDecision().GetTrace()))),
+			trace.WithAttributes(attribute.String("incidentmesh.approval", decided.GetCode()), attribute.Stringer("incidentmesh.approval.state", decided.GetState())))
+		waited.End()
 	}
 	return w.tracer.Start(tracectx.Continue(ctx, claimed.GetTrace()), "process "+w.options.Queue,
 		trace.WithSpanKind(trace.SpanKindConsumer),

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -27,6 +29,7 @@ type Work struct {
 	stream              stream
 	trace               *sessionv1.TraceContext
 	lease               *lease
+	approved            atomic.Bool
 
 	// mu keeps writes in the order of their numbers, and guards what follows.
 	mu       sync.Mutex
@@ -75,6 +78,7 @@ func (w *Work) Approved(ctx context.Context) ([]*sessionv1.ToolCall, error) {
 		return nil, Permanent(ErrOutcomeUnknown)
 	}
 	if w.GetDecided().GetState() == sessionv1.ApprovalState_APPROVAL_STATE_APPROVED {
+		w.approved.Store(true)
 		if err := w.Report(ctx, &sessionv1.Progress{CallsStarted: new(true)}); err != nil {
 			return nil, err
 		}
@@ -117,6 +121,11 @@ func (w *Work) finish(result *sessionv1.Result) error {
 	defer w.mu.Unlock()
 	if w.finished {
 		return nil
+	}
+	ended := result.GetDone().GetTurn()
+	cutShort := ended.GetOutcome() == sessionv1.Outcome_OUTCOME_CANCELED || ended.GetOutcome() == sessionv1.Outcome_OUTCOME_TIMED_OUT
+	if cutShort && (w.GetCallsStarted() || w.approved.Load() && w.GetDecided().GetState() == sessionv1.ApprovalState_APPROVAL_STATE_APPROVED) {
+		ended.Reason = strings.TrimPrefix(ended.GetReason()+"; the approved action had been started, so check what came of it", "; ")
 	}
 	result.Lease, result.Trace = w.GetLease(), w.trace
 	_, err := write(w.writing, w.worker.finishes, result)

@@ -8,11 +8,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc/grpclog"
+	"runtime"
 
 	"github.com/incidentmesh/incidentmesh/internal/host"
 )
@@ -26,7 +28,7 @@ func Main(root *cobra.Command) int {
 
 	// The gateway would print a line of its own whenever a caller hangs up.
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, Version()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyVariables(cmd.Flags()) }
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
@@ -36,6 +38,15 @@ func Main(root *cobra.Command) int {
 		return 1
 	}
 	return 0
+}
+
+// Version names the build. Go derives it from the tag or the commit.
+func Version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "unknown"
+	}
+	return fmt.Sprintf("%s %s %s/%s", info.Main.Version, info.GoVersion, runtime.GOOS, runtime.GOARCH)
 }
 
 // ForService returns the command of a binary that runs one service. The flags

@@ -57,6 +57,10 @@ func (s *Settings) ServerFlags(flags *pflag.FlagSet, grpcListen string) {
 	StringFlag(flags, &s.options.GRPCListen, "grpc-listen", grpcListen, "the address of the gRPC APIs")
 	StringFlag(flags, &s.options.OpsListen, "ops-listen", "", "an address for /healthz, /readyz and /metrics")
 	boolFlag(flags, &s.options.AllowPlaintext, "allow-plaintext", "let unencrypted gRPC leave loopback")
+	StringFlag(flags, &s.options.MeshTLS.Cert, "mesh-tls-cert", "", "the PEM certificate for mutual TLS between the services")
+	StringFlag(flags, &s.options.MeshTLS.Key, "mesh-tls-key", "", "its key")
+	StringFlag(flags, &s.options.MeshTLS.CA, "mesh-tls-ca", "", "the authority whose certificates have full rights")
+	boolFlag(flags, &s.options.LogJSON, "log-json", "log JSON in place of key=value lines")
 	flags.TextVar(&s.options.LogLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	FromVariable(flags, "log-level", variableFor("log-level"))
 }
@@ -64,6 +68,12 @@ func (s *Settings) ServerFlags(flags *pflag.FlagSet, grpcListen string) {
 // HTTPFlags are those of ingress.
 func (s *Settings) HTTPFlags(flags *pflag.FlagSet) {
 	StringFlag(flags, &s.options.Listen, "listen", "127.0.0.1:3000", "the address for webhooks, chats and REST")
+}
+
+// TLSFlags let ingress serve HTTPS.
+func (s *Settings) TLSFlags(flags *pflag.FlagSet) {
+	StringFlag(flags, &s.options.TLS.Cert, "tls-cert", "", "a PEM certificate, to serve HTTPS")
+	StringFlag(flags, &s.options.TLS.Key, "tls-key", "", "its key")
 }
 
 // RedisFlags say where Redis is.

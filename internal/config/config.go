@@ -127,3 +127,8 @@ func (f *File) Link(path string) string {
 	}
 	return strings.TrimRight(f.GetPublicUrl(), "/") + path
 }
+
+// ConsoleLink returns the address of a session's page, or "" if the config has no public_url.
+func (f *File) ConsoleLink(agent, key string) string {
+	return f.Link("/#/sessions/" + agent + "/" + key)
+}

@@ -17,6 +17,9 @@ func (f *File) validate() error {
 		return f.At("agents").Errorf("name at least one agent")
 	}
 	problems := []error{optionalURL(f.At("public_url"), f.GetPublicUrl())}
+	if signIn := f.GetSignIn(); signIn != nil {
+		problems = append(problems, requireURL(f.At("sign_in", "issuer"), signIn.GetIssuer()))
+	}
 	if f.GetAgents()[f.GetDefaultAgent()] == nil {
 		problems = append(problems, f.At("default_agent").Errorf("set it to one of: %s", strings.Join(f.AgentNames(), ", ")))
 	}
@@ -35,8 +38,12 @@ func (f *File) validate() error {
 }
 
 func (f *File) validateCaller(at Place, caller *configv1.Caller) error {
-	if (caller.GetToken() == nil) == (caller.GetOidc() == nil) {
-		return at.Errorf("give it one of `token: {secret: NAME}` and `oidc`")
+	people := len(caller.GetUsers())+len(caller.GetGroups()) > 0
+	if caller.GetToken() == nil && caller.GetOidc() == nil && !people {
+		return at.Errorf("say how it gets in: `token: {secret: NAME}`, `oidc`, `users` or `groups`")
+	}
+	if people && f.GetSignIn() == nil {
+		return at.Errorf("`users` and `groups` need `sign_in`")
 	}
 	if oidc := caller.GetOidc(); oidc != nil && CheckURL(oidc.GetIssuer()) != nil {
 		return requireURL(at.At("oidc", "issuer"), oidc.GetIssuer())

@@ -39,7 +39,11 @@ func (e *Env) DialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
 
 func (e *Env) dial(target string) (*grpc.ClientConn, error) {
 	options := []grpc.DialOption{grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...))}
-	if e.AllowPlaintext {
+	if mutual, err := e.MeshTLS.credentials(); err != nil {
+		return nil, err
+	} else if mutual != nil {
+		options = append(options, grpc.WithTransportCredentials(mutual))
+	} else if e.AllowPlaintext {
 		options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	}
 	if addresses := strings.Split(target, ","); len(addresses) > 1 && !strings.Contains(target, "/") {

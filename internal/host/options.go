@@ -29,6 +29,9 @@ type Options struct {
 	OpsListen string
 	// The gRPC targets of services that run in another process.
 	SessionAddr, WritebackAddr, AgentProxyAddr string
+	// MeshTLS secures gRPC, and TLS ingress's HTTP. Their zero values are plaintext.
+	MeshTLS MutualTLS
+	TLS     Certificate
 	// AllowPlaintext lets gRPC, and with it the mesh token, leave loopback unencrypted.
 	AllowPlaintext bool
 
@@ -41,4 +44,5 @@ type Options struct {
 
 	Log      io.Writer
 	LogLevel slog.Level
+	LogJSON  bool
 }

@@ -114,7 +114,7 @@ func (p *process) connect(env *Env, name, addr string) (conn *grpc.ClientConn, e
 		conn, err = env.dial(addr)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the address of %s: %w", name, err)
+		return nil, fmt.Errorf("the connection to %s: %w", name, err)
 	}
 	p.onStop(conn.Close)
 	return conn, nil

@@ -29,7 +29,7 @@ type Guard func(ctx context.Context, method string) (context.Context, error)
 
 // NewServer returns a gRPC server whose calls are traced, guarded and validated,
 // and whose errors become statuses. A nil guard lets every call in.
-func (e *Env) NewServer(guard Guard) *grpc.Server {
+func (e *Env) NewServer(guard Guard, options ...grpc.ServerOption) *grpc.Server {
 	if guard == nil {
 		guard = func(ctx context.Context, _ string) (context.Context, error) { return ctx, nil }
 	}
@@ -52,13 +52,13 @@ func (e *Env) NewServer(guard Guard) *grpc.Server {
 			return handler(server, &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: ctx})
 		})
 	}
-	return grpc.NewServer(
+	return grpc.NewServer(append(options,
 		grpc.StatsHandler(otelgrpc.NewServerHandler(e.traceOptions()...)),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 		grpc.ChainUnaryInterceptor(unary, recovery.UnaryServerInterceptor(), validating.UnaryServerInterceptor(protovalidate.GlobalValidator)),
 		grpc.ChainStreamInterceptor(stream, recovery.StreamServerInterceptor(), validating.StreamServerInterceptor(protovalidate.GlobalValidator)),
-	)
+	)...)
 }
 
 // serveGRPC serves each member to the others in memory, and all of them on the
@@ -74,25 +74,30 @@ func (p *process) serveGRPC(ctx context.Context) error {
 	if env.GRPCPipe != nil {
 		p.serveAll(env.NewServer(nil), env.GRPCPipe)
 	}
-	token, err := env.Secrets.Get(secrets.MeshToken)
-	switch {
-	case err != nil || env.GRPCListen == "":
-		return err
-	case token == "" && !env.Dev && len(p.members) == 1:
-		return fmt.Errorf("a service on its own needs the secret %s, the same for all services", secrets.MeshToken)
-	case token == "" && !env.Dev:
-		env.Logger.InfoContext(ctx, "no gRPC port is open, since the secret "+secrets.MeshToken+" is not set")
+	token, tokenErr := env.Secrets.Get(secrets.MeshToken)
+	mutual, tlsErr := env.MeshTLS.credentials()
+	switch unguarded := token == "" && mutual == nil && !env.Dev; {
+	case tokenErr != nil || tlsErr != nil || env.GRPCListen == "":
+		return errors.Join(tokenErr, tlsErr)
+	case unguarded && len(p.members) == 1:
+		return fmt.Errorf("a service on its own needs --mesh-tls-cert, or the secret %s, the same for all services", secrets.MeshToken)
+	case unguarded:
+		env.Logger.InfoContext(ctx, "no gRPC port is open, since neither --mesh-tls-cert nor the secret "+secrets.MeshToken+" is set")
 		return nil
 	}
 	listener, err := Listen(ctx, env.GRPCListen, "--grpc-listen")
 	if err != nil {
 		return err
 	}
-	if !IsLoopback(listener.Addr()) && (env.Dev || !env.AllowPlaintext) {
-		return errors.Join(errors.New("gRPC is not encrypted, so it listens only on loopback; outside dev, --allow-plaintext lifts that for a network you trust"), listener.Close())
+	if !IsLoopback(listener.Addr()) && (env.Dev || (mutual == nil && !env.AllowPlaintext)) {
+		return errors.Join(errors.New("without --mesh-tls-cert, gRPC listens only on loopback; outside dev, --allow-plaintext lifts that for a network you trust"), listener.Close())
+	}
+	var guard Guard
+	if token != "" {
+		guard = env.requireMeshToken
 	}
 	env.Logger.InfoContext(ctx, "serving gRPC", "address", listener.Addr().String())
-	p.serveAll(env.NewServer(env.requireMeshToken), listener)
+	p.serveAll(env.NewServer(guard, grpc.Creds(mutual)), listener)
 	return nil
 }
 

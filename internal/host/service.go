@@ -61,7 +61,7 @@ func newEnv(options Options, name string, tracing *telemetry.Tracing, metrics *t
 	provider := tracing.Provider("incidentmesh-" + name)
 	return &Env{
 		Options:  options,
-		Logger:   telemetry.NewLogger(options.Log, options.LogLevel, redactor).With("service", name),
+		Logger:   telemetry.NewLogger(options.Log, options.LogLevel, options.LogJSON, redactor).With("service", name),
 		Tracing:  provider,
 		Metering: metrics,
 		Redactor: redactor,

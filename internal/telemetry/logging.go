@@ -11,14 +11,18 @@ import (
 )
 
 // NewLogger returns a logger whose lines carry their trace id and no secrets.
-func NewLogger(out io.Writer, level slog.Level, redactor *redact.Redactor) *slog.Logger {
+func NewLogger(out io.Writer, level slog.Level, asJSON bool, redactor *redact.Redactor) *slog.Logger {
 	mask := func(_ []string, attr slog.Attr) slog.Attr {
 		if _, isError := attr.Value.Any().(error); isError || attr.Value.Kind() == slog.KindString {
 			return slog.String(attr.Key, redactor.String(attr.Value.String()))
 		}
 		return attr
 	}
-	return slog.New(tracedHandler{slog.NewTextHandler(out, &slog.HandlerOptions{Level: level, ReplaceAttr: mask})})
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: mask}
+	if asJSON {
+		return slog.New(tracedHandler{slog.NewJSONHandler(out, options)})
+	}
+	return slog.New(tracedHandler{slog.NewTextHandler(out, options)})
 }
 
 type tracedHandler struct{ slog.Handler }

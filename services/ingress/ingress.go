@@ -5,19 +5,24 @@ package ingress
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 
+	"github.com/incidentmesh/incidentmesh"
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/a2a"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/access"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/agui"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
+	"github.com/incidentmesh/incidentmesh/services/ingress/internal/console"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/gateway"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/intake"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/mcp"
@@ -40,6 +45,8 @@ type service struct {
 	webhooks *receive.Server
 	a2a      *a2a.Server
 	rest     *rest.Server
+	// Nil for plain HTTP.
+	tls *tls.Config
 }
 
 func newService(env *host.Env) (host.Service, error) {
@@ -50,13 +57,14 @@ func newService(env *host.Env) (host.Service, error) {
 	s := &service{env: env, drainer: host.NewDrainer(), gate: access.NewGate(env), intake: in}
 	s.chats = chat.New(env, s.intake, s.drainer)
 	s.rest = rest.New(env, s.chats, s.drainer)
-	var webhookErr, a2aErr, urlErr error
+	var webhookErr, a2aErr, urlErr, tlsErr error
+	s.tls, tlsErr = env.TLS.ForHTTP()
 	s.webhooks, webhookErr = receive.New(env, s.intake)
 	s.a2a, a2aErr = a2a.New(env, s.intake, s.chats)
 	if env.Config.GetPublicUrl() == "" && !env.Dev {
 		urlErr = env.Config.At("public_url").Errorf("set it to the address at which others reach the mesh; only `dev` does without")
 	}
-	return s, errors.Join(webhookErr, a2aErr, urlErr)
+	return s, errors.Join(webhookErr, a2aErr, urlErr, tlsErr)
 }
 
 // registerForGateway adds the calls that need a caller, which only HTTP has.
@@ -105,21 +113,36 @@ func (s *service) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	s.env.Logger.InfoContext(ctx, "serving HTTP", "address", listener.Addr().String())
+	return host.ServeHTTP(ctx, listener, s.routes(calls))
+}
+
+// routes adds the few plain handlers to the calls.
+func (s *service) routes(calls http.Handler) http.Handler {
 	routes, mux := http.NewServeMux(), http.NewServeMux()
 	routes.Handle("/", calls)
 	routes.Handle("/mcp", s.gate.Require(access.Read, mcp.New(s.rest)))
+	routes.Handle("GET /openapi.json", s.gate.Require(access.Read, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "openapi.json", time.Time{}, strings.NewReader(incidentmesh.OpenAPI))
+	})))
+	console.Handle(routes, s.gate)
 	mux.Handle("/", gateway.Front(routes, s.env.Tracing))
 	mux.Handle("GET /metrics", s.gate.Require(access.Read, s.env.Metering))
 	host.HandleProbes(mux, s.Ready)
-	s.env.Logger.InfoContext(ctx, "serving HTTP", "address", listener.Addr().String())
-	return host.ServeHTTP(ctx, listener, mux)
+	if s.env.Dev {
+		return gateway.RefuseForeign(mux, s.env.Config.GetPublicUrl())
+	}
+	return mux
 }
 
-func (s *service) listen(ctx context.Context) (net.Listener, error) {
-	if s.env.Listener != nil {
-		return s.env.Listener, nil
+func (s *service) listen(ctx context.Context) (listener net.Listener, err error) {
+	if listener = s.env.Listener; listener == nil {
+		listener, err = host.Listen(ctx, s.env.Listen, "--listen")
 	}
-	return host.Listen(ctx, s.env.Listen, "--listen")
+	if err != nil || s.tls == nil {
+		return listener, err
+	}
+	return tls.NewListener(listener, s.tls), nil
 }
 
 func (s *service) Check(context.Context, bool) []host.Finding {

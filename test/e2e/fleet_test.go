@@ -5,9 +5,11 @@
 package e2e_test
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,7 +107,16 @@ func (f *fleet) startAll() {
 }
 
 func (f *fleet) start(service string) {
-	f.services[service] = testkit.Start(f.t, f.env, binary(f.t, "incidentmesh-"+service), "--grpc-listen", f.addresses[service])
+	// Each gets only the secrets that docs/deploying.md gives it.
+	holders := map[string]string{
+		"INCIDENTMESH_TOKEN": "ingress", "PAGERDUTY_WEBHOOK_SECRET": "ingress", "ALERTMANAGER_TOKEN": "ingress", "MCP_KEY": "agentproxy",
+		"PAGERDUTY_TOKEN": "writeback", "PAGERDUTY_API_BASE_URL": "writeback", "REDIS_URL": "session writeback",
+	}
+	env := slices.DeleteFunc(slices.Clone(f.env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !strings.Contains(cmp.Or(holders[name], service), service)
+	})
+	f.services[service] = testkit.Start(f.t, env, binary(f.t, "incidentmesh-"+service), "--grpc-listen", f.addresses[service])
 	f.services[service].Await(f.t, "serving gRPC")
 }
 
@@ -124,7 +135,7 @@ func (f *fleet) exactlyOnce(taken *ingressv1.ReceiveResponse) {
 	testkit.Contains(f.t, f.Await(taken, "message").GetMessage().GetReason(), "an echo")
 	session := f.Session(taken.GetSession())
 	notes := f.pager.Notes(session.GetIncident().GetId())
-	if len(notes) != 1 || !strings.HasSuffix(notes[0], "]\n"+finding) {
+	if len(notes) != 1 || !strings.Contains(notes[0], "]\n"+finding+"\n\nDetails: ") {
 		f.t.Errorf("the notes are %q", notes)
 	}
 	if messages := strings.Count(f.agent.String(), "message "); messages != 1 || session.GetTurns() != 1 || session.GetTurnState().String() != "TURN_STATE_IDLE" {

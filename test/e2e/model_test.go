@@ -16,7 +16,7 @@ import (
 
 // investigating starts a fleet on aimock and the reference MCP server. Gated returns
 // how often the server has been sent the tool that needs approval.
-func investigating(t *testing.T) (f *fleet, gated func() int) {
+func investigating(t *testing.T, env ...string) (f *fleet, gated func() int) {
 	address, record := testkit.FreeAddress(t), writeFile(t, "record", "")
 	node(t, "model.js", address).Await(t, "listening")
 	server, err := filepath.Abs("peers/mcp-server.js")
@@ -25,7 +25,7 @@ func investigating(t *testing.T) (f *fleet, gated func() int) {
   name: sleuth
   base_url: http://%s/v1
   mcp: {everything: {command: [%s, %s, %s], env: {REGION: eu-1, KEY: {secret: MCP_KEY}}, allow: [get-env]}}
-channels: {pagerduty: {deliver_replies: true, approvers: [assignees]}}`, address, testkit.Require(t, "node"), server, record), "MCP_KEY=the-credential")
+channels: {pagerduty: {deliver_replies: true, approvers: [assignees]}}`, address, testkit.Require(t, "node"), server, record), append(env, "MCP_KEY=the-credential")...)
 	f.startAll()
 	return f, func() int {
 		sent, _ := os.ReadFile(record)

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -32,6 +33,14 @@ type span struct {
 type receiver struct {
 	mu    sync.Mutex
 	spans map[string]span
+}
+
+// receive returns a receiver, and the variables that send traces to it.
+func receive(t *testing.T) (*receiver, []string) {
+	traces := &receiver{spans: map[string]span{}}
+	endpoint := httptest.NewServer(traces)
+	t.Cleanup(endpoint.Close)
+	return traces, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + endpoint.URL, "OTEL_METRICS_EXPORTER=none", "OTEL_BSP_SCHEDULE_DELAY=50"}
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -75,10 +84,8 @@ func (r *receiver) pathTo(urlEnd string) (services []string, traceID string) {
 
 func TestOneTraceSpansAllFourServices(t *testing.T) {
 	t.Parallel()
-	traces := &receiver{spans: map[string]span{}}
-	endpoint := httptest.NewServer(traces)
-	t.Cleanup(endpoint.Close)
-	f := startFleet(t, "OTEL_EXPORTER_OTLP_ENDPOINT="+endpoint.URL, "OTEL_BSP_SCHEDULE_DELAY=50")
+	traces, env := receive(t)
+	f := startFleet(t, env...)
 	f.exactlyOnce(f.Send("triggered", f.pager.Open("Q1"), ""))
 
 	var path []string
@@ -95,4 +102,26 @@ func TestOneTraceSpansAllFourServices(t *testing.T) {
 	traces.mu.Lock()
 	defer traces.mu.Unlock()
 	testkit.Lacks(t, fmt.Sprint(traces.spans), sandbox.UserKey, harness.SigningSecret, harness.MeshToken)
+}
+
+func TestModelToolsAndApprovalJoinTheTrace(t *testing.T) {
+	t.Parallel()
+	traces, env := receive(t)
+	f, _ := investigating(t, env...)
+	f.approveByNote("Checkout is slow")
+	f.awaitNote("Verdict:")
+	trigger := f.Events("pagerduty:Q1")[0].GetTrace().GetTraceparent()
+	want := map[string]int{"chat sleuth": 3, "execute_tool everything__get-env": 1, "execute_tool everything__trigger-long-running-operation": 1, "approval": 1, "its link": 1}
+	testkit.Eventually(t, fmt.Sprint("the trigger's trace has ", want), func() bool {
+		traces.mu.Lock()
+		defer traces.mu.Unlock()
+		got := map[string]int{}
+		for _, s := range traces.spans {
+			if want[s.GetName()] > 0 && strings.Contains(trigger, hex.EncodeToString(s.GetTraceId())) {
+				got[s.GetName()]++
+				got["its link"] += len(s.GetLinks())
+			}
+		}
+		return maps.Equal(got, want)
+	})
 }

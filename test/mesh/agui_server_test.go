@@ -1,16 +1,11 @@
 package mesh_test
 
 import (
-	"crypto/rand"
-	"crypto/rsa"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -154,15 +149,11 @@ func TestApprovalInAThreadIsOursAndRunsOnce(t *testing.T) {
 
 func TestOIDCCaller(t *testing.T) {
 	t.Parallel()
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	testkit.Must(t, err)
-	provider := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}}}
-	issuer := serve(t, provider.ServeHTTP)
-	provider.SetIssuer(issuer)
-	m := harness.Start(t, harness.Setup{Extra: "callers: {cutover: {oidc: {issuer: " + issuer + ", audience: mesh, subject: app}, scopes: [chat]}}"})
+	issuer := harness.StartIssuer(t)
+	m := harness.Start(t, harness.Setup{Extra: "callers: {cutover: {oidc: {issuer: " + issuer.URL + ", audience: mesh, subject: app}, scopes: [chat]}}"})
 	status := func(audience, subject string, lasts time.Duration, tail string) int {
-		claims := fmt.Sprintf(`{"iss": %q, "aud": %q, "sub": %q, "exp": %d}`, issuer, audience, subject, time.Now().Add(lasts).Unix())
-		return m.Do(http.MethodPost, "/v1/agui", thread("", "hi"), "Authorization", "Bearer "+oidctest.SignIDToken(key, "k", oidc.RS256, claims)+tail).Status
+		token := issuer.Token(lasts, fmt.Sprintf(`"aud": %q, "sub": %q`, audience, subject))
+		return m.Do(http.MethodPost, "/v1/agui", thread("", "hi"), "Authorization", "Bearer "+token+tail).Status
 	}
 	equal(t, []int{status("mesh", "app", time.Hour, ""), status("other", "app", time.Hour, ""), status("mesh", "other", time.Hour, ""),
 		status("mesh", "app", -time.Hour, ""), status("mesh", "app", time.Hour, "AAAA")}, []int{200, 401, 401, 401, 401})

@@ -194,7 +194,7 @@ func TestRESTIsClosedByDefault(t *testing.T) {
 
 	noToken := harness.Start(t, harness.Setup{Secrets: map[string]string{secrets.AdminToken: ""}, Dev: true})
 	equal(t, noToken.Do(http.MethodGet, "/v1/sessions", nil).Status, http.StatusOK)
-	equal(t, noToken.Do(http.MethodGet, "/v1/sessions", nil, "Host", "rebound.example", "X-Forwarded-Host", "localhost").Status, http.StatusUnauthorized)
+	equal(t, noToken.Do(http.MethodGet, "/v1/sessions", nil, "Host", "rebound.example", "X-Forwarded-Host", "localhost").Status, http.StatusForbidden)
 }
 
 func basic(password string) string {

@@ -54,7 +54,7 @@ func replying(m *harness.Mesh, markdown string) {
 	m.Work(worker.Turns, func(_ context.Context, turn *worker.Work) error { return turn.Reply(markdown) })
 }
 
-// onlyNote returns the text of an incident's one note, after its marker.
+// onlyNote returns the text of an incident's one note, between its marker and its link.
 func onlyNote(t *testing.T, m *harness.Mesh, incidentID string) string {
 	t.Helper()
 	notes := m.Pager.Notes(incidentID)
@@ -63,6 +63,7 @@ func onlyNote(t *testing.T, m *harness.Mesh, incidentID string) string {
 	}
 	marker, text, _ := strings.Cut(notes[0], "\n")
 	testkit.Contains(t, marker, "[incidentmesh:")
+	text, _, _ = strings.Cut(text, "\n\nDetails: "+harness.PublicURL+"/#/sessions/responder/pagerduty:")
 	return text
 }
 

@@ -128,3 +128,23 @@ func TestModelKnowsItsRunbook(t *testing.T) {
 	startTask(m, 2, "go", "")
 	equal(t, m.Await(taskLog(2), "turn_ended").GetTurnEnded().GetReply(), `{"text":"It is a lock."}`)
 }
+
+func TestResolveVoidsTheRestOfABatch(t *testing.T) {
+	t.Parallel()
+	draining, drained := make(chan struct{}), make(chan struct{})
+	k8s := mcpServer(t, map[string]func(context.Context) (string, error){
+		"drain":       func(context.Context) (string, error) { close(draining); <-drained; return "drained", nil },
+		"pods.delete": answering("deleted"),
+	})
+	m := harness.Start(t, withCallers(harness.Setup{Agent: postingNotes + "approvals: {high_impact: [dr*, k8s__pods.delete]}\n" +
+		modelAgent(t, "mcp: {k8s: {url: "+k8s+", allow: '*'}}", func(w http.ResponseWriter, r modelRequest) {
+			callingOnce("k8s__drain", r.Tools[len(r.Tools)-1].Function.Name)(w, r)
+		})}))
+	incident, code := asking(m, "Q1")
+	equal(t, strings.Count(onlyNote(t, m, "Q1"), "HIGH IMPACT"), 2)
+	decideAs(m, "responder", code, "ALLOW_ONCE")
+	testkit.Receive(t, draining)
+	m.Send("resolved", incident, "")
+	close(drained)
+	awaitNote(m, "Q1", "drained | FAILED, so this is not evidence: This call was not approved")
+}

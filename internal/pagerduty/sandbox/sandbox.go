@@ -129,7 +129,7 @@ func (s *Sandbox) ExpireAppTokens() {
 func (s *Sandbox) findLocked(id string) *record {
 	if s.incidents[id] == nil && s.options.AnyIncident {
 		s.incidents[id] = &record{incident: NewIncident(id), madeUp: true, alerts: []pagerduty.Alert{{
-			ID: newID(), AlertKey: "sandbox-" + id, Summary: "Sandbox alert", Status: "triggered", Severity: "info",
+			ID: newID(), Summary: "Sandbox alert", Status: "triggered", Severity: "info",
 			Body: pagerduty.AlertBody{Details: json.RawMessage(`"Made up by the sandbox, since no PagerDuty account is connected."`)},
 		}}}
 	}

@@ -15,7 +15,20 @@ import (
 func New() *cobra.Command {
 	return group("incidentmesh", "The dependable layer between a pager and an AI agent",
 		devCommand(), serveCommand(), initCommand(), checkCommand(),
-		pagerDutyCommand(), secretCommand(), agentsCommand(), sessionsCommand(), approvalsCommand(), runbooksCommand(), deadLettersCommand(), evalCommand())
+		pagerDutyCommand(), secretCommand(), agentsCommand(), sessionsCommand(), approvalsCommand(), runbooksCommand(), deadLettersCommand(), evalCommand(), versionCommand())
+}
+
+func versionCommand() *cobra.Command {
+	var out output
+	cmd := &cobra.Command{Use: "version", Short: "Tell which build this is", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
+		if out.json {
+			return out.value(map[string]string{"version": command.Version()})
+		}
+		out.printf("incidentmesh %s\n", command.Version())
+		return nil
+	}}
+	out.bind(cmd)
+	return cmd
 }
 
 // group returns a command that only holds others. Unlike cobra's default, it

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,7 @@ type replay struct {
 	remote
 	events       []string
 	comment, dir string
+	alertKey     string
 	dryRun       bool
 	wait         time.Duration
 }
@@ -39,6 +41,7 @@ func replayCommand() *cobra.Command {
     --comment "Rolled back the 09:30 deploy."`
 	cmd.Flags().StringSliceVar(&r.events, "events", []string{"triggered"}, "the events, in order, with or without \"incident.\"")
 	cmd.Flags().StringVar(&r.comment, "comment", "Looking into it.", "the text of a note, reply or status update")
+	cmd.Flags().StringVar(&r.alertKey, "alert-key", "", "the incident's alert key; a second incident with it recalls the first")
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "print the bodies and post nothing")
 	cmd.Flags().StringVar(&r.dir, "out", "", "save the bodies in this folder and post nothing")
 	cmd.Flags().DurationVar(&r.wait, "wait", 30*time.Second, "how long to wait for a turn to end before the next event")
@@ -56,7 +59,7 @@ func (r *replay) run(ctx context.Context, args []string) error {
 		}
 		return nil
 	case r.dir != "":
-		return r.save(deliveries)
+		return r.save(deliveries, args)
 	}
 	secret, err := r.signingSecret()
 	if err != nil {
@@ -73,6 +76,9 @@ func (r *replay) run(ctx context.Context, args []string) error {
 // makeUp has PagerDuty itself trigger the incident, and a person do the rest.
 func (r *replay) makeUp(incidentID string) ([]madeUpDelivery, error) {
 	incident, start := sandbox.NewIncident(incidentID), time.Now()
+	if r.alertKey != "" {
+		incident.IncidentKey = &r.alertKey
+	}
 	var deliveries []madeUpDelivery
 	for i, name := range r.events {
 		eventType := "incident." + strings.TrimPrefix(strings.TrimSpace(name), "incident.")
@@ -89,13 +95,14 @@ func (r *replay) makeUp(incidentID string) ([]madeUpDelivery, error) {
 	return deliveries, nil
 }
 
-func (r *replay) save(deliveries []madeUpDelivery) error {
+// save starts each name with the incident's id, if one was given.
+func (r *replay) save(deliveries []madeUpDelivery, id []string) error {
 	if err := os.MkdirAll(r.dir, 0o755); err != nil {
 		return err
 	}
 	count := map[string]int{}
 	for _, delivery := range deliveries {
-		name := strings.ReplaceAll(delivery.eventType, ".", "-")
+		name := strings.NewReplacer(".", "-", "/", "-").Replace(strings.Join(append(slices.Clone(id), delivery.eventType), "-"))
 		if count[name]++; count[name] > 1 {
 			name += fmt.Sprintf("-%d", count[name])
 		}

@@ -25,6 +25,7 @@ func serveCommand() *cobra.Command {
 	}
 	addMeshFlags(cmd, &settings)
 	settings.DurabilityFlags(cmd.Flags())
+	settings.TLSFlags(cmd.Flags())
 	return cmd
 }
 

@@ -3,6 +3,7 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,8 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	baseURL := "http://" + settings.Listener.Addr().String()
 	fmt.Fprintf(options.Out, "incidentmesh dev at %s, with %s\n", baseURL, settings.Config.Path)
+	fmt.Fprintf(options.Out, "  Console    %s/\n", baseURL)
+	settings.Config.PublicUrl = cmp.Or(settings.Config.GetPublicUrl(), baseURL)
 
 	// The stand-ins outlive the mesh, which needs them to hand its work back.
 	standInCtx, stopStandIns := context.WithCancel(context.WithoutCancel(ctx))

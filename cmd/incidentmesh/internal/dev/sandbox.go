@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,8 +20,8 @@ const (
 	sandboxToken = "INCIDENTMESH_SANDBOX_TOKEN"
 	demoIncident = "QDEMO1"
 	demoHints    = `Still serving. In another terminal, try:
-  bin/incidentmesh sessions show pagerduty:` + demoIncident + `
-  bin/incidentmesh pagerduty replay --events triggered,acknowledged,annotated,resolved
+  %[1]s sessions show pagerduty:` + demoIncident + `
+  %[1]s pagerduty replay --events triggered,acknowledged,annotated,resolved
 Ctrl-C stops it.
 `
 )
@@ -54,7 +55,7 @@ func startSandbox(ctx context.Context, group *errgroup.Group, settings *host.Opt
 		OnNote: func(incidentID, content string) {
 			fmt.Fprintf(options.Out, "\nNote on incident %s (sandbox PagerDuty):\n\n%s\n\n", terminal.Line(incidentID), terminal.Block(content))
 			if options.Demo && incidentID == demoIncident {
-				fmt.Fprint(options.Out, demoHints)
+				fmt.Fprintf(options.Out, demoHints, os.Args[0])
 			}
 		},
 	})

@@ -40,7 +40,9 @@ type Config struct {
 	// zero a failover can lose events; with more than there are, all get 503.
 	MinReplicas int32 `protobuf:"varint,6,opt,name=min_replicas,json=minReplicas,proto3" json:"min_replicas,omitempty"`
 	// Who may call, by name, besides "admin", whose token is INCIDENTMESH_TOKEN.
-	Callers       map[string]*Caller `protobuf:"bytes,7,rep,name=callers,proto3" json:"callers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Callers map[string]*Caller `protobuf:"bytes,7,rep,name=callers,proto3" json:"callers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Lets people sign in to the console through OpenID Connect. Unset leaves only tokens.
+	SignIn        *SignIn `protobuf:"bytes,8,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +126,96 @@ func (x *Config) GetCallers() map[string]*Caller {
 	return nil
 }
 
+func (x *Config) GetSignIn() *SignIn {
+	if x != nil {
+		return x.SignIn
+	}
+	return nil
+}
+
+// The console as a client of an OpenID Connect provider. Its redirect address is
+// public_url and /auth/callback.
+type SignIn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The issuer's URL, exactly as its tokens have it.
+	Issuer string `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The client's id.
+	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	// The client's secret. It also signs the cookies, so changing it signs everyone out.
+	ClientSecret *Secret `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret,proto3" json:"client_secret,omitempty"`
+	// Scopes to ask for besides openid, email and profile, such as "groups".
+	Scopes []string `protobuf:"bytes,4,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// The claim that lists a person's groups. Empty means "groups".
+	GroupsClaim   string `protobuf:"bytes,5,opt,name=groups_claim,json=groupsClaim,proto3" json:"groups_claim,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignIn) Reset() {
+	*x = SignIn{}
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignIn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignIn) ProtoMessage() {}
+
+func (x *SignIn) ProtoReflect() protoreflect.Message {
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignIn.ProtoReflect.Descriptor instead.
+func (*SignIn) Descriptor() ([]byte, []int) {
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SignIn) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *SignIn) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *SignIn) GetClientSecret() *Secret {
+	if x != nil {
+		return x.ClientSecret
+	}
+	return nil
+}
+
+func (x *SignIn) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *SignIn) GetGroupsClaim() string {
+	if x != nil {
+		return x.GroupsClaim
+	}
+	return ""
+}
+
 // A program or a person that calls the mesh.
 type Caller struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -138,13 +230,17 @@ type Caller struct {
 	// The keys of its AG-UI payload that are stored and passed to the agent. The
 	// others are dropped, since they may hold credentials.
 	ForwardPayload []string `protobuf:"bytes,5,rep,name=forward_payload,json=forwardPayload,proto3" json:"forward_payload,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The people who act as it after `sign_in`, by verified email or by subject.
+	Users []string `protobuf:"bytes,6,rep,name=users,proto3" json:"users,omitempty"`
+	// The groups whose members do.
+	Groups        []string `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -156,7 +252,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[1]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -169,7 +265,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{1}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Caller) GetToken() *Secret {
@@ -207,6 +303,20 @@ func (x *Caller) GetForwardPayload() []string {
 	return nil
 }
 
+func (x *Caller) GetUsers() []string {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+func (x *Caller) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
 // A client whose tokens are JWTs.
 type OidcClient struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -222,7 +332,7 @@ type OidcClient struct {
 
 func (x *OidcClient) Reset() {
 	*x = OidcClient{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +344,7 @@ func (x *OidcClient) String() string {
 func (*OidcClient) ProtoMessage() {}
 
 func (x *OidcClient) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[2]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +357,7 @@ func (x *OidcClient) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OidcClient.ProtoReflect.Descriptor instead.
 func (*OidcClient) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{2}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OidcClient) GetIssuer() string {
@@ -284,7 +394,7 @@ type Egress struct {
 
 func (x *Egress) Reset() {
 	*x = Egress{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +406,7 @@ func (x *Egress) String() string {
 func (*Egress) ProtoMessage() {}
 
 func (x *Egress) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[3]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +419,7 @@ func (x *Egress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Egress.ProtoReflect.Descriptor instead.
 func (*Egress) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{3}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Egress) GetAllow() []string {
@@ -359,7 +469,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +481,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[4]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +494,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Agent) GetInstructions() string {
@@ -540,7 +650,7 @@ type Approvals struct {
 
 func (x *Approvals) Reset() {
 	*x = Approvals{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +662,7 @@ func (x *Approvals) String() string {
 func (*Approvals) ProtoMessage() {}
 
 func (x *Approvals) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[5]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +675,7 @@ func (x *Approvals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approvals.ProtoReflect.Descriptor instead.
 func (*Approvals) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{5}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Approvals) GetExpireAfter() *durationpb.Duration {
@@ -605,7 +715,7 @@ type Agui struct {
 
 func (x *Agui) Reset() {
 	*x = Agui{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +727,7 @@ func (x *Agui) String() string {
 func (*Agui) ProtoMessage() {}
 
 func (x *Agui) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[6]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +740,7 @@ func (x *Agui) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agui.ProtoReflect.Descriptor instead.
 func (*Agui) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{6}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Agui) GetUrl() string {
@@ -700,7 +810,7 @@ type A2A struct {
 
 func (x *A2A) Reset() {
 	*x = A2A{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +822,7 @@ func (x *A2A) String() string {
 func (*A2A) ProtoMessage() {}
 
 func (x *A2A) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[7]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +835,7 @@ func (x *A2A) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use A2A.ProtoReflect.Descriptor instead.
 func (*A2A) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{7}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *A2A) GetUrl() string {
@@ -789,7 +899,7 @@ type Model struct {
 
 func (x *Model) Reset() {
 	*x = Model{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +911,7 @@ func (x *Model) String() string {
 func (*Model) ProtoMessage() {}
 
 func (x *Model) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[8]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +924,7 @@ func (x *Model) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Model.ProtoReflect.Descriptor instead.
 func (*Model) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{8}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Model) GetName() string {
@@ -939,7 +1049,7 @@ type McpServer struct {
 
 func (x *McpServer) Reset() {
 	*x = McpServer{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1061,7 @@ func (x *McpServer) String() string {
 func (*McpServer) ProtoMessage() {}
 
 func (x *McpServer) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[9]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1074,7 @@ func (x *McpServer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
 func (*McpServer) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{9}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *McpServer) GetUrl() string {
@@ -1029,7 +1139,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1151,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[10]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1054,7 +1164,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{10}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Variable) GetValue() string {
@@ -1090,7 +1200,7 @@ type Auth struct {
 
 func (x *Auth) Reset() {
 	*x = Auth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1212,7 @@ func (x *Auth) String() string {
 func (*Auth) ProtoMessage() {}
 
 func (x *Auth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[11]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1225,7 @@ func (x *Auth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Auth.ProtoReflect.Descriptor instead.
 func (*Auth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{11}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Auth) GetKind() isAuth_Kind {
@@ -1222,7 +1332,7 @@ type BasicAuth struct {
 
 func (x *BasicAuth) Reset() {
 	*x = BasicAuth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1344,7 @@ func (x *BasicAuth) String() string {
 func (*BasicAuth) ProtoMessage() {}
 
 func (x *BasicAuth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[12]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1357,7 @@ func (x *BasicAuth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicAuth.ProtoReflect.Descriptor instead.
 func (*BasicAuth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{12}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BasicAuth) GetUsername() string {
@@ -1283,7 +1393,7 @@ type OauthClient struct {
 
 func (x *OauthClient) Reset() {
 	*x = OauthClient{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1295,7 +1405,7 @@ func (x *OauthClient) String() string {
 func (*OauthClient) ProtoMessage() {}
 
 func (x *OauthClient) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[13]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1308,7 +1418,7 @@ func (x *OauthClient) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OauthClient.ProtoReflect.Descriptor instead.
 func (*OauthClient) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{13}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OauthClient) GetTokenUrl() string {
@@ -1369,7 +1479,7 @@ type AwsAuth struct {
 
 func (x *AwsAuth) Reset() {
 	*x = AwsAuth{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1491,7 @@ func (x *AwsAuth) String() string {
 func (*AwsAuth) ProtoMessage() {}
 
 func (x *AwsAuth) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[14]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1504,7 @@ func (x *AwsAuth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwsAuth.ProtoReflect.Descriptor instead.
 func (*AwsAuth) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{14}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AwsAuth) GetRegion() string {
@@ -1459,7 +1569,7 @@ type ApiKey struct {
 
 func (x *ApiKey) Reset() {
 	*x = ApiKey{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1581,7 @@ func (x *ApiKey) String() string {
 func (*ApiKey) ProtoMessage() {}
 
 func (x *ApiKey) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[15]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1594,7 @@ func (x *ApiKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApiKey.ProtoReflect.Descriptor instead.
 func (*ApiKey) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{15}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ApiKey) GetHeader() string {
@@ -1510,7 +1620,7 @@ type Brief struct {
 
 func (x *Brief) Reset() {
 	*x = Brief{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1632,7 @@ func (x *Brief) String() string {
 func (*Brief) ProtoMessage() {}
 
 func (x *Brief) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[16]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1645,7 @@ func (x *Brief) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Brief.ProtoReflect.Descriptor instead.
 func (*Brief) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{16}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{17}
 }
 
 // An agent of your own has no settings.
@@ -1547,7 +1657,7 @@ type WorkerAgent struct {
 
 func (x *WorkerAgent) Reset() {
 	*x = WorkerAgent{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1669,7 @@ func (x *WorkerAgent) String() string {
 func (*WorkerAgent) ProtoMessage() {}
 
 func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[17]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1682,7 @@ func (x *WorkerAgent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerAgent.ProtoReflect.Descriptor instead.
 func (*WorkerAgent) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{17}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{18}
 }
 
 // Bounds on an agent's turns.
@@ -1596,7 +1706,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1608,7 +1718,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[18]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1731,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{18}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Limits) GetConcurrency() int32 {
@@ -1677,7 +1787,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1689,7 +1799,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[19]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +1812,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{19}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Sink) GetKind() isSink_Kind {
@@ -1796,7 +1906,7 @@ type SolidPingSink struct {
 
 func (x *SolidPingSink) Reset() {
 	*x = SolidPingSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1808,7 +1918,7 @@ func (x *SolidPingSink) String() string {
 func (*SolidPingSink) ProtoMessage() {}
 
 func (x *SolidPingSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[20]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1821,7 +1931,7 @@ func (x *SolidPingSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SolidPingSink.ProtoReflect.Descriptor instead.
 func (*SolidPingSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{20}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SolidPingSink) GetUrl() string {
@@ -1860,7 +1970,7 @@ type SlackSink struct {
 
 func (x *SlackSink) Reset() {
 	*x = SlackSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[21]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1872,7 +1982,7 @@ func (x *SlackSink) String() string {
 func (*SlackSink) ProtoMessage() {}
 
 func (x *SlackSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[21]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1885,7 +1995,7 @@ func (x *SlackSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlackSink.ProtoReflect.Descriptor instead.
 func (*SlackSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{21}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SlackSink) GetChannel() string {
@@ -1924,7 +2034,7 @@ type WebhookSink struct {
 
 func (x *WebhookSink) Reset() {
 	*x = WebhookSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[22]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1936,7 +2046,7 @@ func (x *WebhookSink) String() string {
 func (*WebhookSink) ProtoMessage() {}
 
 func (x *WebhookSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[22]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1949,7 +2059,7 @@ func (x *WebhookSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WebhookSink.ProtoReflect.Descriptor instead.
 func (*WebhookSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{22}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WebhookSink) GetUrl() string {
@@ -1984,7 +2094,7 @@ type WorkerSink struct {
 
 func (x *WorkerSink) Reset() {
 	*x = WorkerSink{}
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[23]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2106,7 @@ func (x *WorkerSink) String() string {
 func (*WorkerSink) ProtoMessage() {}
 
 func (x *WorkerSink) ProtoReflect() protoreflect.Message {
-	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[23]
+	mi := &file_incidentmesh_config_v1_config_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2119,7 @@ func (x *WorkerSink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerSink.ProtoReflect.Descriptor instead.
 func (*WorkerSink) Descriptor() ([]byte, []int) {
-	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{23}
+	return file_incidentmesh_config_v1_config_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *WorkerSink) GetQueue() string {
@@ -2023,7 +2133,7 @@ var File_incidentmesh_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"#incidentmesh/config/v1/config.proto\x12\x16incidentmesh.config.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a$incidentmesh/config/v1/channel.proto\x1a#incidentmesh/config/v1/secret.proto\"\x93\x05\n" +
+	"#incidentmesh/config/v1/config.proto\x12\x16incidentmesh.config.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a$incidentmesh/config/v1/channel.proto\x1a#incidentmesh/config/v1/secret.proto\"\xcc\x05\n" +
 	"\x06Config\x12\x1d\n" +
 	"\n" +
 	"public_url\x18\x01 \x01(\tR\tpublicUrl\x12#\n" +
@@ -2033,19 +2143,28 @@ const file_incidentmesh_config_v1_config_proto_rawDesc = "" +
 	"\tretention\x18\x05 \x01(\v2\x19.google.protobuf.DurationB\n" +
 	"\xbaH\a\xaa\x01\x042\x02\b\x01R\tretention\x12*\n" +
 	"\fmin_replicas\x18\x06 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\vminReplicas\x12t\n" +
-	"\acallers\x18\a \x03(\v2+.incidentmesh.config.v1.Config.CallersEntryB-\xbaH*\x9a\x01'\"%r#2\x1a^[a-z0-9][a-z0-9_-]{0,63}$Z\x05adminR\acallers\x1aX\n" +
+	"\acallers\x18\a \x03(\v2+.incidentmesh.config.v1.Config.CallersEntryB-\xbaH*\x9a\x01'\"%r#2\x1a^[a-z0-9][a-z0-9_-]{0,63}$Z\x05adminR\acallers\x127\n" +
+	"\asign_in\x18\b \x01(\v2\x1e.incidentmesh.config.v1.SignInR\x06signIn\x1aX\n" +
 	"\vAgentsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
 	"\x05value\x18\x02 \x01(\v2\x1d.incidentmesh.config.v1.AgentR\x05value:\x028\x01\x1aZ\n" +
 	"\fCallersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
-	"\x05value\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.CallerR\x05value:\x028\x01\"\xf7\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1e.incidentmesh.config.v1.CallerR\x05value:\x028\x01\"\xce\x01\n" +
+	"\x06SignIn\x12\x16\n" +
+	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12$\n" +
+	"\tclient_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\bclientId\x12K\n" +
+	"\rclient_secret\x18\x03 \x01(\v2\x1e.incidentmesh.config.v1.SecretB\x06\xbaH\x03\xc8\x01\x01R\fclientSecret\x12\x16\n" +
+	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12!\n" +
+	"\fgroups_claim\x18\x05 \x01(\tR\vgroupsClaim\"\xc1\x02\n" +
 	"\x06Caller\x124\n" +
 	"\x05token\x18\x01 \x01(\v2\x1e.incidentmesh.config.v1.SecretR\x05token\x12>\n" +
 	"\x06scopes\x18\x02 \x03(\tB&\xbaH#\x92\x01 \"\x1er\x1cR\x04readR\x04chatR\aapproveR\x05adminR\x06scopes\x12\x16\n" +
 	"\x06agents\x18\x03 \x03(\tR\x06agents\x126\n" +
 	"\x04oidc\x18\x04 \x01(\v2\".incidentmesh.config.v1.OidcClientR\x04oidc\x12'\n" +
-	"\x0fforward_payload\x18\x05 \x03(\tR\x0eforwardPayload\"l\n" +
+	"\x0fforward_payload\x18\x05 \x03(\tR\x0eforwardPayload\x12\"\n" +
+	"\x05users\x18\x06 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\x05users\x12$\n" +
+	"\x06groups\x18\a \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\x06groups\"l\n" +
 	"\n" +
 	"OidcClient\x12\x16\n" +
 	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12#\n" +
@@ -2196,97 +2315,100 @@ func file_incidentmesh_config_v1_config_proto_rawDescGZIP() []byte {
 	return file_incidentmesh_config_v1_config_proto_rawDescData
 }
 
-var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_incidentmesh_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_incidentmesh_config_v1_config_proto_goTypes = []any{
 	(*Config)(nil),              // 0: incidentmesh.config.v1.Config
-	(*Caller)(nil),              // 1: incidentmesh.config.v1.Caller
-	(*OidcClient)(nil),          // 2: incidentmesh.config.v1.OidcClient
-	(*Egress)(nil),              // 3: incidentmesh.config.v1.Egress
-	(*Agent)(nil),               // 4: incidentmesh.config.v1.Agent
-	(*Approvals)(nil),           // 5: incidentmesh.config.v1.Approvals
-	(*Agui)(nil),                // 6: incidentmesh.config.v1.Agui
-	(*A2A)(nil),                 // 7: incidentmesh.config.v1.A2A
-	(*Model)(nil),               // 8: incidentmesh.config.v1.Model
-	(*McpServer)(nil),           // 9: incidentmesh.config.v1.McpServer
-	(*Variable)(nil),            // 10: incidentmesh.config.v1.Variable
-	(*Auth)(nil),                // 11: incidentmesh.config.v1.Auth
-	(*BasicAuth)(nil),           // 12: incidentmesh.config.v1.BasicAuth
-	(*OauthClient)(nil),         // 13: incidentmesh.config.v1.OauthClient
-	(*AwsAuth)(nil),             // 14: incidentmesh.config.v1.AwsAuth
-	(*ApiKey)(nil),              // 15: incidentmesh.config.v1.ApiKey
-	(*Brief)(nil),               // 16: incidentmesh.config.v1.Brief
-	(*WorkerAgent)(nil),         // 17: incidentmesh.config.v1.WorkerAgent
-	(*Limits)(nil),              // 18: incidentmesh.config.v1.Limits
-	(*Sink)(nil),                // 19: incidentmesh.config.v1.Sink
-	(*SolidPingSink)(nil),       // 20: incidentmesh.config.v1.SolidPingSink
-	(*SlackSink)(nil),           // 21: incidentmesh.config.v1.SlackSink
-	(*WebhookSink)(nil),         // 22: incidentmesh.config.v1.WebhookSink
-	(*WorkerSink)(nil),          // 23: incidentmesh.config.v1.WorkerSink
-	nil,                         // 24: incidentmesh.config.v1.Config.AgentsEntry
-	nil,                         // 25: incidentmesh.config.v1.Config.CallersEntry
-	nil,                         // 26: incidentmesh.config.v1.Agui.HeadersEntry
-	nil,                         // 27: incidentmesh.config.v1.Model.McpEntry
-	nil,                         // 28: incidentmesh.config.v1.McpServer.EnvEntry
-	(*durationpb.Duration)(nil), // 29: google.protobuf.Duration
-	(*Secret)(nil),              // 30: incidentmesh.config.v1.Secret
-	(*Channels)(nil),            // 31: incidentmesh.config.v1.Channels
+	(*SignIn)(nil),              // 1: incidentmesh.config.v1.SignIn
+	(*Caller)(nil),              // 2: incidentmesh.config.v1.Caller
+	(*OidcClient)(nil),          // 3: incidentmesh.config.v1.OidcClient
+	(*Egress)(nil),              // 4: incidentmesh.config.v1.Egress
+	(*Agent)(nil),               // 5: incidentmesh.config.v1.Agent
+	(*Approvals)(nil),           // 6: incidentmesh.config.v1.Approvals
+	(*Agui)(nil),                // 7: incidentmesh.config.v1.Agui
+	(*A2A)(nil),                 // 8: incidentmesh.config.v1.A2A
+	(*Model)(nil),               // 9: incidentmesh.config.v1.Model
+	(*McpServer)(nil),           // 10: incidentmesh.config.v1.McpServer
+	(*Variable)(nil),            // 11: incidentmesh.config.v1.Variable
+	(*Auth)(nil),                // 12: incidentmesh.config.v1.Auth
+	(*BasicAuth)(nil),           // 13: incidentmesh.config.v1.BasicAuth
+	(*OauthClient)(nil),         // 14: incidentmesh.config.v1.OauthClient
+	(*AwsAuth)(nil),             // 15: incidentmesh.config.v1.AwsAuth
+	(*ApiKey)(nil),              // 16: incidentmesh.config.v1.ApiKey
+	(*Brief)(nil),               // 17: incidentmesh.config.v1.Brief
+	(*WorkerAgent)(nil),         // 18: incidentmesh.config.v1.WorkerAgent
+	(*Limits)(nil),              // 19: incidentmesh.config.v1.Limits
+	(*Sink)(nil),                // 20: incidentmesh.config.v1.Sink
+	(*SolidPingSink)(nil),       // 21: incidentmesh.config.v1.SolidPingSink
+	(*SlackSink)(nil),           // 22: incidentmesh.config.v1.SlackSink
+	(*WebhookSink)(nil),         // 23: incidentmesh.config.v1.WebhookSink
+	(*WorkerSink)(nil),          // 24: incidentmesh.config.v1.WorkerSink
+	nil,                         // 25: incidentmesh.config.v1.Config.AgentsEntry
+	nil,                         // 26: incidentmesh.config.v1.Config.CallersEntry
+	nil,                         // 27: incidentmesh.config.v1.Agui.HeadersEntry
+	nil,                         // 28: incidentmesh.config.v1.Model.McpEntry
+	nil,                         // 29: incidentmesh.config.v1.McpServer.EnvEntry
+	(*durationpb.Duration)(nil), // 30: google.protobuf.Duration
+	(*Secret)(nil),              // 31: incidentmesh.config.v1.Secret
+	(*Channels)(nil),            // 32: incidentmesh.config.v1.Channels
 }
 var file_incidentmesh_config_v1_config_proto_depIdxs = []int32{
-	24, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
-	3,  // 1: incidentmesh.config.v1.Config.egress:type_name -> incidentmesh.config.v1.Egress
-	29, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
-	25, // 3: incidentmesh.config.v1.Config.callers:type_name -> incidentmesh.config.v1.Config.CallersEntry
-	30, // 4: incidentmesh.config.v1.Caller.token:type_name -> incidentmesh.config.v1.Secret
-	2,  // 5: incidentmesh.config.v1.Caller.oidc:type_name -> incidentmesh.config.v1.OidcClient
-	7,  // 6: incidentmesh.config.v1.Agent.a2a:type_name -> incidentmesh.config.v1.A2A
-	16, // 7: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
-	17, // 8: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
-	6,  // 9: incidentmesh.config.v1.Agent.agui:type_name -> incidentmesh.config.v1.Agui
-	8,  // 10: incidentmesh.config.v1.Agent.model:type_name -> incidentmesh.config.v1.Model
-	18, // 11: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
-	31, // 12: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
-	19, // 13: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
-	5,  // 14: incidentmesh.config.v1.Agent.approvals:type_name -> incidentmesh.config.v1.Approvals
-	29, // 15: incidentmesh.config.v1.Approvals.expire_after:type_name -> google.protobuf.Duration
-	11, // 16: incidentmesh.config.v1.Agui.auth:type_name -> incidentmesh.config.v1.Auth
-	26, // 17: incidentmesh.config.v1.Agui.headers:type_name -> incidentmesh.config.v1.Agui.HeadersEntry
-	29, // 18: incidentmesh.config.v1.Agui.idle_timeout:type_name -> google.protobuf.Duration
-	11, // 19: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
-	29, // 20: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
-	30, // 21: incidentmesh.config.v1.Model.api_key:type_name -> incidentmesh.config.v1.Secret
-	11, // 22: incidentmesh.config.v1.Model.auth:type_name -> incidentmesh.config.v1.Auth
-	27, // 23: incidentmesh.config.v1.Model.mcp:type_name -> incidentmesh.config.v1.Model.McpEntry
-	11, // 24: incidentmesh.config.v1.McpServer.auth:type_name -> incidentmesh.config.v1.Auth
-	28, // 25: incidentmesh.config.v1.McpServer.env:type_name -> incidentmesh.config.v1.McpServer.EnvEntry
-	29, // 26: incidentmesh.config.v1.McpServer.timeout:type_name -> google.protobuf.Duration
-	30, // 27: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
-	15, // 28: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
-	12, // 29: incidentmesh.config.v1.Auth.basic:type_name -> incidentmesh.config.v1.BasicAuth
-	13, // 30: incidentmesh.config.v1.Auth.oauth:type_name -> incidentmesh.config.v1.OauthClient
-	14, // 31: incidentmesh.config.v1.Auth.aws:type_name -> incidentmesh.config.v1.AwsAuth
-	30, // 32: incidentmesh.config.v1.BasicAuth.password:type_name -> incidentmesh.config.v1.Secret
-	30, // 33: incidentmesh.config.v1.OauthClient.client_secret:type_name -> incidentmesh.config.v1.Secret
-	30, // 34: incidentmesh.config.v1.AwsAuth.secret_access_key:type_name -> incidentmesh.config.v1.Secret
-	30, // 35: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
-	29, // 36: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
-	21, // 37: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
-	22, // 38: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
-	23, // 39: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
-	20, // 40: incidentmesh.config.v1.Sink.solidping:type_name -> incidentmesh.config.v1.SolidPingSink
-	30, // 41: incidentmesh.config.v1.SolidPingSink.token:type_name -> incidentmesh.config.v1.Secret
-	29, // 42: incidentmesh.config.v1.SolidPingSink.polls_for:type_name -> google.protobuf.Duration
-	30, // 43: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
-	30, // 44: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
-	11, // 45: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
-	4,  // 46: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
-	1,  // 47: incidentmesh.config.v1.Config.CallersEntry.value:type_name -> incidentmesh.config.v1.Caller
-	9,  // 48: incidentmesh.config.v1.Model.McpEntry.value:type_name -> incidentmesh.config.v1.McpServer
-	10, // 49: incidentmesh.config.v1.McpServer.EnvEntry.value:type_name -> incidentmesh.config.v1.Variable
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	25, // 0: incidentmesh.config.v1.Config.agents:type_name -> incidentmesh.config.v1.Config.AgentsEntry
+	4,  // 1: incidentmesh.config.v1.Config.egress:type_name -> incidentmesh.config.v1.Egress
+	30, // 2: incidentmesh.config.v1.Config.retention:type_name -> google.protobuf.Duration
+	26, // 3: incidentmesh.config.v1.Config.callers:type_name -> incidentmesh.config.v1.Config.CallersEntry
+	1,  // 4: incidentmesh.config.v1.Config.sign_in:type_name -> incidentmesh.config.v1.SignIn
+	31, // 5: incidentmesh.config.v1.SignIn.client_secret:type_name -> incidentmesh.config.v1.Secret
+	31, // 6: incidentmesh.config.v1.Caller.token:type_name -> incidentmesh.config.v1.Secret
+	3,  // 7: incidentmesh.config.v1.Caller.oidc:type_name -> incidentmesh.config.v1.OidcClient
+	8,  // 8: incidentmesh.config.v1.Agent.a2a:type_name -> incidentmesh.config.v1.A2A
+	17, // 9: incidentmesh.config.v1.Agent.brief:type_name -> incidentmesh.config.v1.Brief
+	18, // 10: incidentmesh.config.v1.Agent.worker:type_name -> incidentmesh.config.v1.WorkerAgent
+	7,  // 11: incidentmesh.config.v1.Agent.agui:type_name -> incidentmesh.config.v1.Agui
+	9,  // 12: incidentmesh.config.v1.Agent.model:type_name -> incidentmesh.config.v1.Model
+	19, // 13: incidentmesh.config.v1.Agent.limits:type_name -> incidentmesh.config.v1.Limits
+	32, // 14: incidentmesh.config.v1.Agent.channels:type_name -> incidentmesh.config.v1.Channels
+	20, // 15: incidentmesh.config.v1.Agent.notify:type_name -> incidentmesh.config.v1.Sink
+	6,  // 16: incidentmesh.config.v1.Agent.approvals:type_name -> incidentmesh.config.v1.Approvals
+	30, // 17: incidentmesh.config.v1.Approvals.expire_after:type_name -> google.protobuf.Duration
+	12, // 18: incidentmesh.config.v1.Agui.auth:type_name -> incidentmesh.config.v1.Auth
+	27, // 19: incidentmesh.config.v1.Agui.headers:type_name -> incidentmesh.config.v1.Agui.HeadersEntry
+	30, // 20: incidentmesh.config.v1.Agui.idle_timeout:type_name -> google.protobuf.Duration
+	12, // 21: incidentmesh.config.v1.A2A.auth:type_name -> incidentmesh.config.v1.Auth
+	30, // 22: incidentmesh.config.v1.A2A.poll:type_name -> google.protobuf.Duration
+	31, // 23: incidentmesh.config.v1.Model.api_key:type_name -> incidentmesh.config.v1.Secret
+	12, // 24: incidentmesh.config.v1.Model.auth:type_name -> incidentmesh.config.v1.Auth
+	28, // 25: incidentmesh.config.v1.Model.mcp:type_name -> incidentmesh.config.v1.Model.McpEntry
+	12, // 26: incidentmesh.config.v1.McpServer.auth:type_name -> incidentmesh.config.v1.Auth
+	29, // 27: incidentmesh.config.v1.McpServer.env:type_name -> incidentmesh.config.v1.McpServer.EnvEntry
+	30, // 28: incidentmesh.config.v1.McpServer.timeout:type_name -> google.protobuf.Duration
+	31, // 29: incidentmesh.config.v1.Auth.bearer:type_name -> incidentmesh.config.v1.Secret
+	16, // 30: incidentmesh.config.v1.Auth.api_key:type_name -> incidentmesh.config.v1.ApiKey
+	13, // 31: incidentmesh.config.v1.Auth.basic:type_name -> incidentmesh.config.v1.BasicAuth
+	14, // 32: incidentmesh.config.v1.Auth.oauth:type_name -> incidentmesh.config.v1.OauthClient
+	15, // 33: incidentmesh.config.v1.Auth.aws:type_name -> incidentmesh.config.v1.AwsAuth
+	31, // 34: incidentmesh.config.v1.BasicAuth.password:type_name -> incidentmesh.config.v1.Secret
+	31, // 35: incidentmesh.config.v1.OauthClient.client_secret:type_name -> incidentmesh.config.v1.Secret
+	31, // 36: incidentmesh.config.v1.AwsAuth.secret_access_key:type_name -> incidentmesh.config.v1.Secret
+	31, // 37: incidentmesh.config.v1.ApiKey.value:type_name -> incidentmesh.config.v1.Secret
+	30, // 38: incidentmesh.config.v1.Limits.turn_timeout:type_name -> google.protobuf.Duration
+	22, // 39: incidentmesh.config.v1.Sink.slack:type_name -> incidentmesh.config.v1.SlackSink
+	23, // 40: incidentmesh.config.v1.Sink.webhook:type_name -> incidentmesh.config.v1.WebhookSink
+	24, // 41: incidentmesh.config.v1.Sink.worker:type_name -> incidentmesh.config.v1.WorkerSink
+	21, // 42: incidentmesh.config.v1.Sink.solidping:type_name -> incidentmesh.config.v1.SolidPingSink
+	31, // 43: incidentmesh.config.v1.SolidPingSink.token:type_name -> incidentmesh.config.v1.Secret
+	30, // 44: incidentmesh.config.v1.SolidPingSink.polls_for:type_name -> google.protobuf.Duration
+	31, // 45: incidentmesh.config.v1.SlackSink.token:type_name -> incidentmesh.config.v1.Secret
+	31, // 46: incidentmesh.config.v1.WebhookSink.signing_secret:type_name -> incidentmesh.config.v1.Secret
+	12, // 47: incidentmesh.config.v1.WebhookSink.auth:type_name -> incidentmesh.config.v1.Auth
+	5,  // 48: incidentmesh.config.v1.Config.AgentsEntry.value:type_name -> incidentmesh.config.v1.Agent
+	2,  // 49: incidentmesh.config.v1.Config.CallersEntry.value:type_name -> incidentmesh.config.v1.Caller
+	10, // 50: incidentmesh.config.v1.Model.McpEntry.value:type_name -> incidentmesh.config.v1.McpServer
+	11, // 51: incidentmesh.config.v1.McpServer.EnvEntry.value:type_name -> incidentmesh.config.v1.Variable
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_config_v1_config_proto_init() }
@@ -2296,25 +2418,25 @@ func file_incidentmesh_config_v1_config_proto_init() {
 	}
 	file_incidentmesh_config_v1_channel_proto_init()
 	file_incidentmesh_config_v1_secret_proto_init()
-	file_incidentmesh_config_v1_config_proto_msgTypes[4].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[5].OneofWrappers = []any{
 		(*Agent_A2A)(nil),
 		(*Agent_Brief)(nil),
 		(*Agent_Worker)(nil),
 		(*Agent_Agui)(nil),
 		(*Agent_Model)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[8].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[9].OneofWrappers = []any{
 		(*Model_ApiKey)(nil),
 		(*Model_Auth)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[11].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[12].OneofWrappers = []any{
 		(*Auth_Bearer)(nil),
 		(*Auth_ApiKey)(nil),
 		(*Auth_Basic)(nil),
 		(*Auth_Oauth)(nil),
 		(*Auth_Aws)(nil),
 	}
-	file_incidentmesh_config_v1_config_proto_msgTypes[19].OneofWrappers = []any{
+	file_incidentmesh_config_v1_config_proto_msgTypes[20].OneofWrappers = []any{
 		(*Sink_Slack)(nil),
 		(*Sink_Webhook)(nil),
 		(*Sink_Worker)(nil),
@@ -2326,7 +2448,7 @@ func file_incidentmesh_config_v1_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_incidentmesh_config_v1_config_proto_rawDesc), len(file_incidentmesh_config_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1785,8 +1785,10 @@ type Decision struct {
 	Actor *Actor `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
 	// Calls that are rejected while the rest are allowed. Only with CHOICE_ALLOW_ONCE.
 	RejectedCallIds []string `protobuf:"bytes,4,rep,name=rejected_call_ids,json=rejectedCallIds,proto3" json:"rejected_call_ids,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The trace that it was made in. Session sets this.
+	Trace         *TraceContext `protobuf:"bytes,5,opt,name=trace,proto3" json:"trace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Decision) Reset() {
@@ -1843,6 +1845,13 @@ func (x *Decision) GetActor() *Actor {
 func (x *Decision) GetRejectedCallIds() []string {
 	if x != nil {
 		return x.RejectedCallIds
+	}
+	return nil
+}
+
+func (x *Decision) GetTrace() *TraceContext {
+	if x != nil {
+		return x.Trace
 	}
 	return nil
 }
@@ -2490,13 +2499,14 @@ const file_incidentmesh_session_v1_event_proto_rawDesc = "" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x129\n" +
 	"\n" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x18\n" +
-	"\asettled\x18\x04 \x01(\bR\asettled\"\xe1\x01\n" +
+	"\asettled\x18\x04 \x01(\bR\asettled\"\x9e\x02\n" +
 	"\bDecision\x12.\n" +
 	"\x04code\x18\x01 \x01(\tB\x1a\xbaH\x17r\x152\x13^[A-Za-z0-9]{1,16}$R\x04code\x12C\n" +
 	"\x06choice\x18\x02 \x01(\x0e2\x1f.incidentmesh.session.v1.ChoiceB\n" +
 	"\xbaH\a\x82\x01\x04\x10\x01 \x00R\x06choice\x124\n" +
 	"\x05actor\x18\x03 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\x12*\n" +
-	"\x11rejected_call_ids\x18\x04 \x03(\tR\x0frejectedCallIds\"\xa2\x01\n" +
+	"\x11rejected_call_ids\x18\x04 \x03(\tR\x0frejectedCallIds\x12;\n" +
+	"\x05trace\x18\x05 \x01(\v2%.incidentmesh.session.v1.TraceContextR\x05trace\"\xa2\x01\n" +
 	"\x0fApprovalDecided\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12<\n" +
 	"\x05state\x18\x02 \x01(\x0e2&.incidentmesh.session.v1.ApprovalStateR\x05state\x12=\n" +
@@ -2645,17 +2655,18 @@ var file_incidentmesh_session_v1_event_proto_depIdxs = []int32{
 	30, // 32: incidentmesh.session.v1.ApprovalRequest.expires_at:type_name -> google.protobuf.Timestamp
 	3,  // 33: incidentmesh.session.v1.Decision.choice:type_name -> incidentmesh.session.v1.Choice
 	31, // 34: incidentmesh.session.v1.Decision.actor:type_name -> incidentmesh.session.v1.Actor
-	2,  // 35: incidentmesh.session.v1.ApprovalDecided.state:type_name -> incidentmesh.session.v1.ApprovalState
-	18, // 36: incidentmesh.session.v1.ApprovalDecided.decision:type_name -> incidentmesh.session.v1.Decision
-	18, // 37: incidentmesh.session.v1.DecisionRefused.decision:type_name -> incidentmesh.session.v1.Decision
-	4,  // 38: incidentmesh.session.v1.RunbookTaskChanged.state:type_name -> incidentmesh.session.v1.RunbookTaskState
-	31, // 39: incidentmesh.session.v1.RunbookTaskChanged.actor:type_name -> incidentmesh.session.v1.Actor
-	31, // 40: incidentmesh.session.v1.StopRequested.actor:type_name -> incidentmesh.session.v1.Actor
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	6,  // 35: incidentmesh.session.v1.Decision.trace:type_name -> incidentmesh.session.v1.TraceContext
+	2,  // 36: incidentmesh.session.v1.ApprovalDecided.state:type_name -> incidentmesh.session.v1.ApprovalState
+	18, // 37: incidentmesh.session.v1.ApprovalDecided.decision:type_name -> incidentmesh.session.v1.Decision
+	18, // 38: incidentmesh.session.v1.DecisionRefused.decision:type_name -> incidentmesh.session.v1.Decision
+	4,  // 39: incidentmesh.session.v1.RunbookTaskChanged.state:type_name -> incidentmesh.session.v1.RunbookTaskState
+	31, // 40: incidentmesh.session.v1.RunbookTaskChanged.actor:type_name -> incidentmesh.session.v1.Actor
+	31, // 41: incidentmesh.session.v1.StopRequested.actor:type_name -> incidentmesh.session.v1.Actor
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_event_proto_init() }

@@ -188,7 +188,9 @@ type Work struct {
 	Decided *ApprovalDecided `protobuf:"bytes,16,opt,name=decided,proto3" json:"decided,omitempty"`
 	// True if an earlier attempt recorded that the approved calls were starting. Do
 	// not run them again: report any outcome that is not in the log as unknown.
-	CallsStarted  bool `protobuf:"varint,17,opt,name=calls_started,json=callsStarted,proto3" json:"calls_started,omitempty"`
+	CallsStarted bool `protobuf:"varint,17,opt,name=calls_started,json=callsStarted,proto3" json:"calls_started,omitempty"`
+	// The time since the approval in `resumes` was asked. Unset if there is none.
+	ApprovalAge   *durationpb.Duration `protobuf:"bytes,18,opt,name=approval_age,json=approvalAge,proto3" json:"approval_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +342,13 @@ func (x *Work) GetCallsStarted() bool {
 		return x.CallsStarted
 	}
 	return false
+}
+
+func (x *Work) GetApprovalAge() *durationpb.Duration {
+	if x != nil {
+		return x.ApprovalAge
+	}
+	return nil
 }
 
 // Asks for work.
@@ -1338,7 +1347,7 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\x05Lease\x12\x1d\n" +
 	"\x05agent\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05agent\x12 \n" +
 	"\awork_id\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x06workId\x12\x1d\n" +
-	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\xcb\x06\n" +
+	"\x05token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x10\x01R\x05token\"\x89\a\n" +
 	"\x04Work\x124\n" +
 	"\x05lease\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.LeaseR\x05lease\x12@\n" +
 	"\x0elease_duration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\rleaseDuration\x125\n" +
@@ -1360,7 +1369,8 @@ const file_incidentmesh_session_v1_work_service_proto_rawDesc = "" +
 	"\aresumes\x18\x0e \x01(\v2\".incidentmesh.session.v1.TurnEndedR\aresumes\x12\x12\n" +
 	"\x04stop\x18\x0f \x01(\tR\x04stop\x12B\n" +
 	"\adecided\x18\x10 \x01(\v2(.incidentmesh.session.v1.ApprovalDecidedR\adecided\x12#\n" +
-	"\rcalls_started\x18\x11 \x01(\bR\fcallsStarted\"\xb3\x01\n" +
+	"\rcalls_started\x18\x11 \x01(\bR\fcallsStarted\x12<\n" +
+	"\fapproval_age\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\vapprovalAge\"\xb3\x01\n" +
 	"\fClaimRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x124\n" +
 	"\x05queue\x18\x02 \x01(\tB\x1e\xbaH\x1br\x192\x17^[A-Za-z0-9._-]{1,128}$R\x05queue\x12\x1c\n" +
@@ -1488,40 +1498,41 @@ var file_incidentmesh_session_v1_work_service_proto_depIdxs = []int32{
 	20, // 8: incidentmesh.session.v1.Work.time_limit:type_name -> google.protobuf.Duration
 	24, // 9: incidentmesh.session.v1.Work.resumes:type_name -> incidentmesh.session.v1.TurnEnded
 	25, // 10: incidentmesh.session.v1.Work.decided:type_name -> incidentmesh.session.v1.ApprovalDecided
-	20, // 11: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
-	2,  // 12: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
-	1,  // 13: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
-	6,  // 14: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	11, // 15: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
-	1,  // 16: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
-	22, // 17: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
-	26, // 18: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
-	6,  // 19: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	14, // 20: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
-	1,  // 21: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
-	23, // 22: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
-	15, // 23: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
-	16, // 24: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
-	17, // 25: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
-	18, // 26: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
-	24, // 27: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
-	20, // 28: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
-	6,  // 29: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
-	3,  // 30: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
-	5,  // 31: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
-	7,  // 32: incidentmesh.session.v1.WorkService.WatchStops:input_type -> incidentmesh.session.v1.WatchStopsRequest
-	10, // 33: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
-	13, // 34: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
-	4,  // 35: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
-	9,  // 36: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
-	8,  // 37: incidentmesh.session.v1.WorkService.WatchStops:output_type -> incidentmesh.session.v1.WatchStopsResponse
-	12, // 38: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
-	19, // 39: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
-	35, // [35:40] is the sub-list for method output_type
-	30, // [30:35] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	20, // 11: incidentmesh.session.v1.Work.approval_age:type_name -> google.protobuf.Duration
+	20, // 12: incidentmesh.session.v1.ClaimRequest.wait:type_name -> google.protobuf.Duration
+	2,  // 13: incidentmesh.session.v1.ClaimResponse.work:type_name -> incidentmesh.session.v1.Work
+	1,  // 14: incidentmesh.session.v1.HeartbeatRequest.leases:type_name -> incidentmesh.session.v1.Lease
+	6,  // 15: incidentmesh.session.v1.HeartbeatResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	11, // 16: incidentmesh.session.v1.AppendRequest.progress:type_name -> incidentmesh.session.v1.Progress
+	1,  // 17: incidentmesh.session.v1.Progress.lease:type_name -> incidentmesh.session.v1.Lease
+	22, // 18: incidentmesh.session.v1.Progress.events:type_name -> incidentmesh.session.v1.Event
+	26, // 19: incidentmesh.session.v1.Progress.update:type_name -> incidentmesh.session.v1.IncidentUpdate
+	6,  // 20: incidentmesh.session.v1.AppendResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	14, // 21: incidentmesh.session.v1.FinishRequest.results:type_name -> incidentmesh.session.v1.Result
+	1,  // 22: incidentmesh.session.v1.Result.lease:type_name -> incidentmesh.session.v1.Lease
+	23, // 23: incidentmesh.session.v1.Result.trace:type_name -> incidentmesh.session.v1.TraceContext
+	15, // 24: incidentmesh.session.v1.Result.done:type_name -> incidentmesh.session.v1.Done
+	16, // 25: incidentmesh.session.v1.Result.retry:type_name -> incidentmesh.session.v1.Retry
+	17, // 26: incidentmesh.session.v1.Result.fail:type_name -> incidentmesh.session.v1.Fail
+	18, // 27: incidentmesh.session.v1.Result.release:type_name -> incidentmesh.session.v1.Release
+	24, // 28: incidentmesh.session.v1.Done.turn:type_name -> incidentmesh.session.v1.TurnEnded
+	20, // 29: incidentmesh.session.v1.Retry.hold:type_name -> google.protobuf.Duration
+	6,  // 30: incidentmesh.session.v1.FinishResponse.statuses:type_name -> incidentmesh.session.v1.LeaseStatus
+	3,  // 31: incidentmesh.session.v1.WorkService.Claim:input_type -> incidentmesh.session.v1.ClaimRequest
+	5,  // 32: incidentmesh.session.v1.WorkService.Heartbeat:input_type -> incidentmesh.session.v1.HeartbeatRequest
+	7,  // 33: incidentmesh.session.v1.WorkService.WatchStops:input_type -> incidentmesh.session.v1.WatchStopsRequest
+	10, // 34: incidentmesh.session.v1.WorkService.Append:input_type -> incidentmesh.session.v1.AppendRequest
+	13, // 35: incidentmesh.session.v1.WorkService.Finish:input_type -> incidentmesh.session.v1.FinishRequest
+	4,  // 36: incidentmesh.session.v1.WorkService.Claim:output_type -> incidentmesh.session.v1.ClaimResponse
+	9,  // 37: incidentmesh.session.v1.WorkService.Heartbeat:output_type -> incidentmesh.session.v1.HeartbeatResponse
+	8,  // 38: incidentmesh.session.v1.WorkService.WatchStops:output_type -> incidentmesh.session.v1.WatchStopsResponse
+	12, // 39: incidentmesh.session.v1.WorkService.Append:output_type -> incidentmesh.session.v1.AppendResponse
+	19, // 40: incidentmesh.session.v1.WorkService.Finish:output_type -> incidentmesh.session.v1.FinishResponse
+	36, // [36:41] is the sub-list for method output_type
+	31, // [31:36] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_work_service_proto_init() }

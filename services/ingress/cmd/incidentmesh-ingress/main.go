@@ -12,5 +12,6 @@ import (
 func main() {
 	os.Exit(command.Main(command.ForService(
 		host.Ingress, "Take webhooks and chats, and serve the REST API", command.IngressAddr, ingress.Run,
-		(*command.Settings).HTTPFlags, (*command.Settings).SessionFlags, (*command.Settings).WritebackFlags, (*command.Settings).AgentProxyFlags)))
+		(*command.Settings).HTTPFlags, (*command.Settings).TLSFlags,
+		(*command.Settings).SessionFlags, (*command.Settings).WritebackFlags, (*command.Settings).AgentProxyFlags)))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
-	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"google.golang.org/genproto/googleapis/api/httpbody"
@@ -56,8 +55,7 @@ func (s *Server) GetCard(ctx context.Context, req *ingressv1.GetCardRequest) (*h
 	if err != nil {
 		return nil, err
 	}
-	// Only dev does without a public_url.
-	endpoint := strings.TrimRight(cmp.Or(s.env.Config.GetPublicUrl(), "http://"+request.Host(ctx)), "/") + "/" + name + "/v1/a2a"
+	endpoint := s.env.Config.Link("/" + name + "/v1/a2a")
 	description := cmp.Or(s.env.Config.GetAgents()[name].GetDescription(), "Investigates incidents and answers questions about them.")
 	modes := []string{"text/plain", "application/json"}
 	c := card{

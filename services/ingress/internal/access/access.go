@@ -69,17 +69,22 @@ type Gate struct {
 	// The admin is first.
 	callers []Caller
 	issuers map[string]*issuer
+	// Where people sign in. Nil if they cannot.
+	signIn *issuer
 }
 
 // NewGate returns the gate for the config's callers.
 func NewGate(env *host.Env) *Gate {
 	admin := &configv1.Caller{Token: &configv1.Secret{Secret: secrets.AdminToken}, Scopes: []string{string(Admin)}}
-	g := &Gate{env: env, callers: []Caller{{admin, "admin", env.Config}}, issuers: map[string]*issuer{}}
+	g := &Gate{env: env, callers: []Caller{{Caller: admin, Name: "admin", config: env.Config}}, issuers: map[string]*issuer{}}
 	for _, name := range slices.Sorted(maps.Keys(env.Config.GetCallers())) {
-		g.callers = append(g.callers, Caller{env.Config.GetCallers()[name], name, env.Config})
+		g.callers = append(g.callers, Caller{Caller: env.Config.GetCallers()[name], Name: name, config: env.Config})
 		if url := env.Config.GetCallers()[name].GetOidc().GetIssuer(); url != "" {
 			g.issuers[url] = &issuer{url: url, http: env.Egress.Client(nil, url)}
 		}
+	}
+	if url := env.Config.GetSignIn().GetIssuer(); url != "" {
+		g.signIn = &issuer{url: url, http: env.Egress.Client(nil, url)}
 	}
 	return g
 }
@@ -111,9 +116,12 @@ func (g *Gate) Require(scope Scope, next http.Handler) http.Handler {
 }
 
 func (g *Gate) admit(ctx context.Context, scope Scope) (context.Context, error) {
-	token := request.Token(request.Header(ctx))
+	header := request.Header(ctx)
+	token := request.Token(header)
 	caller, err := g.identify(token)
-	if fault.Is(err, fault.Unauthenticated) {
+	if token == "" {
+		caller, err = g.identifyByCookie(header, err)
+	} else if fault.Is(err, fault.Unauthenticated) {
 		caller, err = g.identifyByIssuer(ctx, token, err)
 	}
 	if err != nil && g.env.Dev && request.IsLocal(ctx) {
@@ -164,6 +172,11 @@ func (g *Gate) Check() []host.Finding {
 			findings = append(findings, host.Warning.Findingf("callers", "%v, so outside `dev` %s cannot use the CLI, REST or a chat", err, caller.Name))
 		} else if _, err := g.identify(token); err != nil {
 			findings = append(findings, host.Failure.Findingf("callers", "%v", err))
+		}
+	}
+	if g.signIn != nil {
+		if _, err := g.clientSecret(); err != nil {
+			findings = append(findings, host.Warning.Findingf("sign_in", "%v, so nobody can sign in", err))
 		}
 	}
 	return slices.Compact(findings)

@@ -25,7 +25,9 @@ const (
 // Caller is who makes a call.
 type Caller struct {
 	*configv1.Caller
-	Name   string
+	Name string
+	// Person is who has signed in as it. Empty for a token.
+	Person string
 	config *config.File
 }
 
@@ -60,7 +62,9 @@ func (c Caller) Agent(name string) (string, error) {
 }
 
 // Actor is the caller as a session's log names it.
-func (c Caller) Actor() *sessionv1.Actor { return &sessionv1.Actor{Type: "caller", Id: c.Name} }
+func (c Caller) Actor() *sessionv1.Actor {
+	return &sessionv1.Actor{Type: "caller", Id: c.Name, Name: c.Person}
+}
 
 // OwnPrefix starts the key of every session that is one caller's own.
 const OwnPrefix = "caller:"

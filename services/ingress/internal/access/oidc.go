@@ -55,25 +55,36 @@ func claimedIssuer(token string) string {
 	return claims.Iss
 }
 
-func (i *issuer) verify(ctx context.Context, token string) (*oidc.IDToken, error) {
-	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
-	defer cancel()
-	unreachable := fault.New(fault.Unavailable, "cannot get the keys of the token's issuer")
+func unreachable() error {
+	return fault.New(fault.Unavailable, "cannot reach the OpenID Connect issuer")
+}
+
+func (i *issuer) discover(ctx context.Context) (*oidc.Provider, error) {
 	if i.provider.Load() == nil {
 		// Keys are fetched apart from any one call, so the client needs a limit of its own.
 		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, &http.Client{Transport: i.http.Transport, Timeout: issuerTimeout}), i.url)
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", unreachable, egress.Explain(err))
+			return nil, fmt.Errorf("%w: %w", unreachable(), egress.Explain(err))
 		}
 		i.provider.CompareAndSwap(nil, provider)
 	}
-	// The audience is checked with the subject, since one issuer can have several callers.
-	verified, err := i.provider.Load().Verifier(&oidc.Config{SkipClientIDCheck: true}).Verify(ctx, token)
+	return i.provider.Load(), nil
+}
+
+// verify leaves the audience to its caller, since one issuer can have several clients.
+func (i *issuer) verify(ctx context.Context, token string) (*oidc.IDToken, error) {
+	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
+	defer cancel()
+	provider, err := i.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	verified, err := provider.Verifier(&oidc.Config{SkipClientIDCheck: true}).Verify(ctx, token)
 	switch {
 	case err == nil:
 		return verified, nil
 	case strings.Contains(err.Error(), "fetching keys"): // The library gives this no type.
-		return nil, unreachable
+		return nil, unreachable()
 	default:
 		return nil, fault.New(fault.Unauthenticated, "the token is not valid: %v", err)
 	}

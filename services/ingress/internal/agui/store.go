@@ -1,6 +1,7 @@
 package agui
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -92,7 +93,7 @@ func (r *run) scope(prefix string) string { return prefix + r.Key + "\x00" + r.i
 func (r *run) message(prefix string, sent protocol.Message) *sessionv1.Message {
 	said, attachments := protocol.ReadContent(sent.Content)
 	message := r.Message(r.scope(prefix), sent.ID, said)
-	message.Attachments, message.Rehearsal, message.Actor.Name = attachments, r.in.rehearsal(), r.in.typist()
+	message.Attachments, message.Rehearsal, message.Actor.Name = attachments, r.in.rehearsal(), cmp.Or(r.Caller.Person, r.in.typist())
 	return message
 }
 

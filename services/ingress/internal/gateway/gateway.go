@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/felixge/httpsnoop"
@@ -83,4 +84,25 @@ func forgiveSlash(next http.Handler) http.Handler {
 		r.URL.Path = cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/")
 		next.ServeHTTP(w, r)
 	})
+}
+
+// RefuseForeign keeps web pages away from dev, which asks for no credentials. A tunnel can
+// still bring signed webhooks, and anything else under the name in public_url.
+func RefuseForeign(next http.Handler, publicURL string) http.Handler {
+	hostOf := func(address string) string {
+		parsed, _ := url.Parse(address)
+		return cmp.Or(parsed, &url.URL{}).Host
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		origin := r.Header.Get("Origin")
+		if ownName := request.IsLoopback(r.Host) || r.Host == hostOf(publicURL) || isWebhook(r); !ownName || (origin != "" && hostOf(origin) != r.Host) {
+			http.Error(w, "dev serves only its own Host and Origin", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func isWebhook(r *http.Request) bool {
+	return r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/v1/channels/")
 }

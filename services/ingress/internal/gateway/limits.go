@@ -30,7 +30,7 @@ const (
 func limitCallers(next http.Handler, most int64, patience time.Duration) http.Handler {
 	var open atomic.Int64
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.Contains(r.URL.Path, "/v1/channels/") {
+		if isWebhook(r) {
 			next.ServeHTTP(w, r)
 			return
 		}

@@ -34,7 +34,7 @@ func TestCallersAreBoundedAndASlowOneIsCutOff(t *testing.T) {
 	fmt.Fprint(conn, "GET /watch HTTP/1.1\r\nHost: mesh\r\n\r\n")
 	<-entered
 	for path, want := range map[string]int{"/v1/sessions": 503, "/v1/channels/pagerduty": 200} {
-		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+path, nil)
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+path, nil)
 		if answer, _ := egress.Exchange(server.Client(), req); answer.Status != want {
 			t.Errorf("%s got %d, want %d", path, answer.Status, want)
 		}

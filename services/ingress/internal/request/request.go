@@ -52,9 +52,6 @@ func Token(header http.Header) string {
 	return cmp.Or(host.Bearer(header.Get("Authorization")), header.Get("X-Api-Key"), password)
 }
 
-// Host returns the request's Host header.
-func Host(ctx context.Context) string { return Header(ctx).Get("Host") }
-
 // IsLocal reports whether the request began on this machine. One that came
 // through a tunnel, or from a web page under another name, also arrives on
 // loopback, but names another sender or host.
@@ -62,7 +59,7 @@ func IsLocal(ctx context.Context) bool {
 	for _, key := range []string{"x-forwarded-for", "x-forwarded-host", headerPrefix + "host"} {
 		for _, value := range metadata.ValueFromIncomingContext(ctx, key) {
 			for hop := range strings.SplitSeq(value, ",") {
-				if !isLoopback(strings.TrimSpace(hop)) {
+				if !IsLoopback(strings.TrimSpace(hop)) {
 					return false
 				}
 			}
@@ -71,7 +68,8 @@ func IsLocal(ctx context.Context) bool {
 	return true
 }
 
-func isLoopback(name string) bool {
+// IsLoopback reports whether a host, with or without a port, is this machine.
+func IsLoopback(name string) bool {
 	if withoutPort, _, err := net.SplitHostPort(name); err == nil {
 		name = withoutPort
 	}

@@ -10,6 +10,7 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/approval"
+	"github.com/incidentmesh/incidentmesh/internal/tracectx"
 	"github.com/incidentmesh/incidentmesh/services/session/internal/store"
 )
 
@@ -93,6 +94,7 @@ func (s *Server) Decide(ctx context.Context, req *sessionv1.DecideRequest) (*ses
 		}
 	}
 	s.redactor.Message(decision.GetActor())
+	decision.Trace = tracectx.From(ctx)
 	decided, err := s.store.Decide(ctx, found.GetApproval().GetAgent(), req.GetKey(), decision)
 	return &sessionv1.DecideResponse{Approval: decided}, err
 }

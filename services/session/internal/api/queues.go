@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
@@ -23,11 +24,14 @@ func (s *Server) GetStatus(ctx context.Context, req *sessionv1.GetStatusRequest)
 	return &sessionv1.GetStatusResponse{Agents: agents}, err
 }
 
-func holdupOf(status *sessionv1.AgentStatus, limits *configv1.Limits) string {
+func holdupOf(status *sessionv1.AgentStatus, limits *configv1.Limits) (holdup string) {
 	const unclaimedAfter = 15 * time.Second
 	var turns *sessionv1.QueueStatus
 	if i := slices.IndexFunc(status.GetQueues(), func(q *sessionv1.QueueStatus) bool { return q.GetName() == worker.Turns }); i >= 0 {
 		turns = status.GetQueues()[i]
+	}
+	if turns.GetReady()+turns.GetDelayed()-status.GetOpenApprovals() >= limits.GetBacklog() {
+		defer func() { holdup = strings.TrimPrefix(holdup+"; the backlog is full, so new incidents get 503", "; ") }()
 	}
 	switch hourly := limits.GetTurnsPerHour(); {
 	case status.GetPaused():

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
@@ -58,6 +59,7 @@ func (s *Server) occurrenceOf(ctx context.Context, session *sessionv1.Session) (
 		}
 		more = follows
 	}
+	r.found(r.asked)
 	if incident.GetStatus() != "resolved" && incident.GetStatus() != "merged" {
 		r.ResolvedAt = nil
 	}
@@ -70,6 +72,8 @@ type recollection struct {
 	*sessionv1.Occurrence
 	// The turns and approvals that came of a chat, whose replies are that chat's alone.
 	chats map[string]bool
+	// What the agent said in asking for approval, which is a part of the reply that follows.
+	asked string
 }
 
 func (r *recollection) take(event *sessionv1.Event) {
@@ -87,14 +91,24 @@ func (r *recollection) take(event *sessionv1.Event) {
 	case *sessionv1.Event_ApprovalDecided:
 		r.chats[turn] = r.chats[kind.ApprovalDecided.GetCode()]
 	case *sessionv1.Event_TurnEnded:
-		switch reply := text.Clip(kind.TurnEnded.GetReply(), maxFindingBytes); {
+		ended := kind.TurnEnded
+		switch reply := text.Clip(strings.TrimSpace(r.asked+"\n\n"+ended.GetReply()), maxFindingBytes); {
 		case r.chats[turn]:
-			r.chats[kind.TurnEnded.GetApproval().GetCode()] = true
-		case kind.TurnEnded.GetOutcome() != sessionv1.Outcome_OUTCOME_COMPLETED && kind.TurnEnded.GetApproval() == nil, reply == "":
-		case r.Finding == "":
-			r.Finding = reply
+			r.chats[ended.GetApproval().GetCode()] = true
+		case ended.GetApproval() != nil:
+			r.asked = reply
+		case ended.GetOutcome() == sessionv1.Outcome_OUTCOME_COMPLETED:
+			r.found(reply)
 		default:
-			r.LastReply = reply
+			r.found(r.asked)
 		}
+	}
+}
+
+func (r *recollection) found(reply string) {
+	if r.asked = ""; r.Finding == "" {
+		r.Finding = reply
+	} else if reply != "" {
+		r.LastReply = reply
 	}
 }

@@ -33,6 +33,9 @@ func (s *Server) Admit(ctx context.Context, req *sessionv1.AdmitRequest) (*sessi
 		admission.Message.Id = id
 		admission.Trace = batch.start(ctx, admission.GetTrace(), "admit",
 			attribute.String("incidentmesh.agent", agent), attribute.String("incidentmesh.session", admission.GetKey()))
+		if decision := admission.GetAttempt().GetDecision(); decision != nil {
+			decision.Trace = admission.GetTrace()
+		}
 	}
 	results, err := s.store.Admit(ctx, agent, s.config.GetAgents()[agent].GetLimits(), req.GetAdmissions())
 	batch.end(err)

@@ -119,6 +119,9 @@ func (r *reader) work(agent string, lease time.Duration) *sessionv1.Work {
 	decided := &sessionv1.Event{}
 	r.message(decided)
 	work.Decided, work.CallsStarted = decided.GetApprovalDecided(), r.flag()
+	if age := r.milliseconds(); age >= 0 {
+		work.ApprovalAge = durationpb.New(age)
+	}
 	return work
 }
 

@@ -53,7 +53,10 @@ func TestNothingStarves(t *testing.T) {
 		for i := range 9 {
 			f.admit(urgent(message(fmt.Sprint(i), turn, ""), 1))
 		}
-		f.equal(slices.Index(f.drain(Claim{}), "low"), 3)
+		// Free slots that the hourly limit leaves empty are nobody's share.
+		first, err := f.Claim(f.Context(), Claim{Agents: []string{agent}, Queue: turnQueue, Max: 8, Hourly: 1})
+		testkit.Must(f, err)
+		f.equal([]any{first[0].GetSession().GetKey() != "low", slices.Index(f.drain(Claim{}), "low")}, []any{true, 2})
 	})
 }
 

@@ -28,6 +28,7 @@ func Run(ctx context.Context, env *host.Env, route Route) error {
 		func(leased context.Context, work *worker.Work) error {
 			a := &attempt{env: env, sink: route.Sink, work: work, outcome: &Outcome{
 				ID: work.ID(), Session: work.GetSession(), Event: work.GetEvents()[0], Thread: string(work.GetMemory()), redactor: env.Redactor,
+				Link: env.Config.ConsoleLink(route.Agent, work.GetSession().GetKey()),
 			}}
 			// Session masked with the secrets that it holds; these may be others.
 			env.Redactor.Message(a.outcome.Event)

@@ -49,6 +49,8 @@ type Outcome struct {
 	Event *sessionv1.Event
 	// Thread is the receipt of the session's first delivery to this sink, if any.
 	Thread string
+	// Link is the session's page in the console. It is empty if the mesh has no public address.
+	Link string
 	// NotesDecide is true where the reader can decide an approval by a note.
 	NotesDecide bool
 
@@ -95,4 +97,16 @@ func (o *Outcome) Text(limit int) string {
 		headline += ": " + strings.TrimSuffix(reason, ".")
 	}
 	return strings.TrimSpace(headline + ".\n\n" + reply)
+}
+
+// Footer is what ends the text, after any cut.
+func (o *Outcome) Footer() string {
+	switch {
+	case o.Link == "" || o.Event.GetTurnEnded() == nil:
+		return ""
+	case o.Event.GetTurnEnded().GetApproval() != nil:
+		return "\n\nDecide in the console: " + o.Link
+	default:
+		return "\n\nDetails: " + o.Link
+	}
 }

@@ -64,7 +64,7 @@ func (c *Channel) Post(ctx context.Context, target string, outcome *delivery.Out
 	if source := outcome.Session.GetIncident(); source.GetId() != target {
 		body = fmt.Sprintf("About %s (%s), which was merged into this incident:\n\n%s", source.GetId(), text.Clip(source.GetTitle(), 200), body)
 	}
-	return c.post(ctx, target, outcome.ID, body)
+	return c.post(ctx, target, outcome.ID, body, outcome.Footer())
 }
 
 // Find implements [delivery.Searchable].
@@ -93,7 +93,7 @@ func (c *Channel) AddNote(ctx context.Context, incidentID, markerID, markdown st
 	posting, cancel := context.WithTimeout(ctx, postSettles*8/10)
 	defer cancel()
 	body := c.client.credentials.Redactor.String(plain.Text(markdown, int(c.client.config.GetMaxNoteLength())))
-	noteID, err := c.post(posting, incidentID, markerID, body)
+	noteID, err := c.post(posting, incidentID, markerID, body, "")
 	if err != nil && !fault.Final(err) && fault.RetryAfter(err) == 0 {
 		// The note may yet land, and the caller's next try must find it.
 		select {
@@ -116,14 +116,14 @@ func (c *Channel) find(ctx context.Context, incidentID, markerID string) ([]stri
 }
 
 // post halves a note that is refused, as PagerDuty does not document its limit.
-func (c *Channel) post(ctx context.Context, incidentID, markerID, body string) (string, error) {
+func (c *Channel) post(ctx context.Context, incidentID, markerID, body, footer string) (string, error) {
 	type envelope struct {
 		Note pd.Note `json:"note"`
 	}
-	content := marker.For(markerID) + "\n" + body
+	content := marker.For(markerID) + "\n" + body + footer
 	for limit := min(int(c.client.config.GetMaxNoteLength()), utf8.RuneCountInString(content)); ; limit = max(limit/2, surelyFits) {
 		var answer envelope
-		err := c.client.do(ctx, http.MethodPost, incidentPath(incidentID)+"/notes", envelope{pd.Note{Content: text.Cut(content, limit, cutNotice)}}, &answer)
+		err := c.client.do(ctx, http.MethodPost, incidentPath(incidentID)+"/notes", envelope{pd.Note{Content: text.Cut(content, limit, cutNotice+footer)}}, &answer)
 		if limit <= surelyFits || !hasCode(err, codeInvalidInput) {
 			return answer.Note.ID, err
 		}

@@ -86,7 +86,7 @@ func (s *Sink) Post(ctx context.Context, target string, outcome *delivery.Outcom
 		options = append(options, slack.MsgOptionTS(target))
 	}
 	// Mentions are made with angle brackets, so escaped text mentions nobody.
-	options = append(options, slack.MsgOptionText(text.Cut(body, maxLength, cutNotice), true))
+	options = append(options, slack.MsgOptionText(text.Cut(body+outcome.Footer(), maxLength, cutNotice+outcome.Footer()), true))
 	_, timestamp, err := api.PostMessageContext(ctx, s.config.GetChannel(), options...)
 	return timestamp, explain(err)
 }

@@ -40,6 +40,7 @@ type payload struct {
 type turnData struct {
 	Agent    string          `json:"agent"`
 	Session  string          `json:"session"`
+	URL      string          `json:"url"`
 	TurnID   string          `json:"turn_id"`
 	Outcome  string          `json:"outcome"`
 	Reply    string          `json:"reply"`
@@ -133,6 +134,7 @@ func encode(outcome *delivery.Outcome) ([]byte, error) {
 	return json.Marshal(payload{Type: "turn.ended", Timestamp: outcome.Event.GetTime().AsTime(), Data: turnData{
 		Agent:    outcome.Session.GetAgent(),
 		Session:  outcome.Session.GetKey(),
+		URL:      outcome.Link,
 		TurnID:   outcome.Event.GetWorkId(),
 		Outcome:  strings.ToLower(strings.TrimPrefix(turn.GetOutcome().String(), "OUTCOME_")),
 		Reply:    turn.GetReply(),

@@ -50,7 +50,9 @@ func (l *loop) run(ctx context.Context) (ended *sessionv1.TurnEnded, err error) 
 	}
 	l.history.CarryOn(l.turn)
 	l.set = l.tools.Open(ctx, l.turn.GetSession())
-	err = l.runApproved(ctx)
+	if err = l.checkRoom(l.set); err == nil {
+		err = l.runApproved(ctx)
+	}
 	for ended == nil && err == nil {
 		ended, err = l.step(ctx)
 	}
@@ -64,18 +66,19 @@ func (l *loop) run(ctx context.Context) (ended *sessionv1.TurnEnded, err error) 
 }
 
 // runApproved gives a result to each call that the turn carries on from, in order.
+// Each has its own start on record, so a resolve voids those that have not begun.
 func (l *loop) runApproved(ctx context.Context) error {
 	open := slices.DeleteFunc(slices.Clone(l.turn.GetResumes().GetApproval().GetCalls()), func(call *sessionv1.ToolCall) bool {
 		return l.history.Result(call.GetId()) != nil
 	})
-	if len(open) == 0 {
-		return nil
-	}
-	approved, err := l.turn.Approved(ctx)
-	if err != nil {
-		return fmt.Errorf("%s: %w", open[0].GetName(), err)
-	}
-	for _, call := range open {
+	for i, call := range open {
+		if _, err := l.set.Find(call); err != nil && len(l.set.Unreachable) > 0 && approval.Allows(l.turn.GetDecided(), call.GetId()) && !l.turn.GetCallsStarted() {
+			return fault.New(fault.Unavailable, "%s has not run: %s", call.GetName(), strings.Join(l.set.Unreachable, "; "))
+		}
+		approved, err := l.turn.Approved(ctx)
+		if err != nil {
+			return fmt.Errorf("%s: %w", call.GetName(), err)
+		}
 		result := &sessionv1.ToolResult{CallId: call.GetId(), Failed: true, Content: approval.Denial(l.turn.GetDecided())}
 		if slices.Contains(approved, call) {
 			result = l.set.Run(ctx, call)
@@ -83,11 +86,15 @@ func (l *loop) runApproved(ctx context.Context) error {
 		if result == nil {
 			return ctx.Err()
 		}
-		if err := l.logResults(ctx, result); err != nil {
+		progress := &sessionv1.Progress{}
+		if i < len(open)-1 {
+			progress.CallsStarted = new(false)
+		}
+		if err := cmp.Or(l.logResults(ctx, progress, result), ctx.Err()); err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
+	return nil
 }
 
 // step asks the model once, and acts on its answer. It returns nil if the turn goes on.
@@ -104,6 +111,8 @@ func (l *loop) step(ctx context.Context) (*sessionv1.TurnEnded, error) {
 	switch {
 	case len(answer.calls) > maxCalls:
 		return nil, fault.New(fault.Refused, "the model made more than %d tool calls at once", maxCalls)
+	case len(answer.calls) > 0 && answer.finish == "length":
+		return nil, fault.New(fault.Refused, "the model ran out of output tokens in the middle of a tool call")
 	case len(answer.calls) > 0 && limit != "":
 		return nil, fault.New(fault.Refused, "the model reached %s, and called a tool in place of answering", limit)
 	case len(answer.calls) > 0:
@@ -181,37 +190,35 @@ func (l *loop) runSideBySide(ctx context.Context, calls []*sessionv1.ToolCall) e
 		running.Go(func() error { results[i] = l.set.Run(ctx, call); return nil })
 	}
 	_ = running.Wait() // A failure is a result.
-	return cmp.Or(l.logResults(ctx, slices.DeleteFunc(results, func(r *sessionv1.ToolResult) bool { return r == nil })...), ctx.Err())
+	return cmp.Or(l.logResults(ctx, &sessionv1.Progress{}, slices.DeleteFunc(results, func(r *sessionv1.ToolResult) bool { return r == nil })...), ctx.Err())
 }
 
 func (l *loop) logCalls(ctx context.Context, calls []*sessionv1.ToolCall) error {
-	var events []*sessionv1.Event
+	progress := &sessionv1.Progress{}
 	for _, call := range calls {
-		events = append(events, &sessionv1.Event{Kind: &sessionv1.Event_ToolCall{ToolCall: call}})
+		progress.Events = append(progress.Events, &sessionv1.Event{Kind: &sessionv1.Event_ToolCall{ToolCall: call}})
 	}
-	return l.log(ctx, events)
+	return l.log(ctx, progress)
 }
 
-func (l *loop) logResults(ctx context.Context, results ...*sessionv1.ToolResult) error {
-	var events []*sessionv1.Event
+func (l *loop) logResults(ctx context.Context, progress *sessionv1.Progress, results ...*sessionv1.ToolResult) error {
 	for _, result := range results {
-		events = append(events, agent.ResultEvent(l.env.Redactor, result))
+		progress.Events = append(progress.Events, agent.ResultEvent(l.env.Redactor, result))
 		result.Content = text.Clip(result.GetContent(), int(l.config.GetMaxToolOutput()))
 	}
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(resultGrace, cancel) })()
-	return l.log(lasting, events)
+	return l.log(lasting, progress)
 }
 
-func (l *loop) log(ctx context.Context, events []*sessionv1.Event) error {
-	if len(events) == 0 {
+func (l *loop) log(ctx context.Context, progress *sessionv1.Progress) (err error) {
+	if len(progress.GetEvents()) == 0 {
 		return nil
 	}
-	l.history.Add(l.turn, events...)
-	checkpoint, err := proto.Marshal(l.usage)
-	if err != nil {
+	l.history.Add(l.turn, progress.GetEvents()...)
+	if progress.Checkpoint, err = proto.Marshal(l.usage); err != nil {
 		return err
 	}
-	return l.turn.Report(ctx, &sessionv1.Progress{Events: events, Checkpoint: checkpoint})
+	return l.turn.Report(ctx, progress)
 }

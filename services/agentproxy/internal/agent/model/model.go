@@ -19,6 +19,8 @@ import (
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/model/tools"
 )
 
+const maxPoliteWaits = 3
+
 // Agent is one model with its tools.
 type Agent struct {
 	env      *host.Env
@@ -53,7 +55,7 @@ func (a *Agent) Describe(ctx context.Context) (*agentproxyv1.DescribeAgentRespon
 			description.Skills[len(description.Skills)-1] += " (needs approval)"
 		}
 	}
-	return description, err
+	return description, errors.Join(err, a.checkRoom(set))
 }
 
 // Run implements [agent.Agent]. The checkpoint is the turn's usage so far.
@@ -66,6 +68,10 @@ func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded
 		_ = proto.Unmarshal(turn.GetResumes().GetContinuation(), l.before)
 	}
 	ended, err := l.run(ctx)
+	// Waiting as a provider asks counts as no failure, and so could go on in silence.
+	if fault.RetryAfter(err) > 0 && turn.GetAttempt() > maxPoliteWaits {
+		err = fault.New(fault.Unavailable, "%v", err)
+	}
 	ended = cmp.Or(ended, &sessionv1.TurnEnded{})
 	ended.Usage = l.usage
 	return ended, err

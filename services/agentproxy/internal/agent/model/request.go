@@ -9,6 +9,7 @@ import (
 
 	"github.com/openai/openai-go/v3"
 
+	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/text"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent"
 	"github.com/incidentmesh/incidentmesh/services/agentproxy/internal/agent/model/tools"
@@ -35,6 +36,18 @@ const (
 
 func systemMessage(turn *agent.Turn) string {
 	return strings.TrimSpace(strings.Join([]string{standingInstructions, turn.Instructions, turn.RunbookTask()}, "\n\n"))
+}
+
+// checkRoom refuses tools that would squeeze the incident out of every request.
+func (a *Agent) checkRoom(set *tools.Set) error {
+	var size int
+	for _, tool := range set.Tools {
+		size += tool.Size
+	}
+	if tokens := size / bytesPerToken; tokens > int(a.config.GetContextTokens())*2/3 {
+		return fault.New(fault.Refused, "the %d tools take about %d tokens, which leaves too little of context_tokens; raise it, or offer fewer tools", len(set.Tools), tokens)
+	}
+	return nil
 }
 
 // request returns the next request. With a limit named, it is the last.

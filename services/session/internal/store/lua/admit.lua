@@ -39,7 +39,8 @@ local function refusal_of(a)
   if s.task_state and s.task_state ~= 'running' then return s.task_state end
   -- An event that starts nothing, or joins what is waiting, is always taken.
   if (a.action == 'turn' or a.action == 'job') and not s['tail:' .. a.queue] and max_backlog > 0
-    and call('ZCARD', keys.ready(a.queue)) + call('ZCARD', keys.delayed(a.queue)) >= max_backlog then
+    and call('ZCARD', keys.ready(a.queue)) + call('ZCARD', keys.delayed(a.queue))
+      - (a.queue == 'turns' and call('ZCARD', keys.approvals) or 0) >= max_backlog then
     return 'backlog_full'
   end
   if a.action == 'turn' and not a.mergeable and #lane_of(a.key, 'turns') >= MAX_AWAITED_TURNS then return 'session_full' end

@@ -96,7 +96,7 @@ local function lease(work)
   return { work.id, work.token, work.attempt, now - w.began, w.checkpoint or '', now - (w.saved or now),
     call('HGET', keys.session(work.session), 'memory:' .. queue) or '', w.trace, session, entries, omitted,
     resumes, work.stop or '', approval and event_of(entry_at(work.session, approval.decided)) or '',
-    approval and approval.started or 0 }, bytes
+    approval and approval.started or 0, approval and now - time_of(entry_at(work.session, approval.asked)) or -1 }, bytes
 end
 
 for _, id in ipairs(overdue(keys.leased(queue))) do take_back(load_work(id)) end
@@ -122,21 +122,28 @@ local function claim(id, begins)
   if begins and hourly > 0 then call('ZADD', keys.starts, whole(now), id) end
   local work, bytes = lease(load_work(id))
   claimed[#claimed + 1], room, may_begin = work, room - bytes, may_begin - (begins and 1 or 0)
+  return true
 end
 
 local ready = count > 0 and call('ZRANGE', keys.ready(queue), 0, count, 'WITHSCORES') or {}
-if #ready / 2 > count and not paused then
-  local slots = call('HINCRBY', keys.agent, 'slots:' .. queue, count)
-  for _ = math.floor((slots - count) / ELDERS_SHARE) + 1, math.floor(slots / ELDERS_SHARE) do
-    local id, since = oldest_ready(queue, AWAITED)
-    if not id or now - since < patience_ms or may_begin <= 0 or room <= 0 then break end
-    claim(id, true)
-  end
+local contended = #ready / 2 > math.min(count, may_begin)
+
+-- Gives the next slot to starving work, if it is their turn and there is any.
+local function claim_elder()
+  if call('HINCRBY', keys.agent, 'slots:' .. queue, 1) % ELDERS_SHARE > 0 then return false end
+  local id, since = oldest_ready(queue, AWAITED)
+  return id and now - since >= patience_ms and claim(id, true)
 end
-for i = 1, #ready, 2 do
+
+local i = 1
+while i < #ready and #claimed < count and room > 0 do
   local level = level_of(ready[i + 1])
-  if #claimed >= count or room <= 0 or (paused and level > STOPPING) or (may_begin <= 0 and level > CARRYING_ON) then break end
-  claim(ready[i], level > CARRYING_ON)
+  local begins = level > CARRYING_ON
+  if (paused and level > STOPPING) or (begins and may_begin <= 0) then break end
+  if not (begins and contended and claim_elder()) then
+    claim(ready[i], begins)
+    i = i + 2
+  end
 end
 
 local due = math.min(lowest_score(keys.leased(queue)) or math.huge, lowest_score(keys.delayed(queue)) or math.huge)

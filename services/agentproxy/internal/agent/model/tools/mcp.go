@@ -202,6 +202,7 @@ func (s *server) toolOf(tool *mcp.Tool) Tool {
 	return Tool{
 		Name: SafeName(s.name + "__" + tool.Name), Description: tool.Description, Parameters: parameters, Size: len(tool.Name) + len(tool.Description) + len(schema),
 		Gated: !approval.Matches(s.config.GetAllow(), tool.Name), HighImpact: approval.Matches(s.config.GetHighImpact(), tool.Name),
+		aliases: []string{tool.Name, s.name + "__" + tool.Name},
 		run: func(ctx context.Context, arguments json.RawMessage) (string, error) {
 			return s.call(ctx, tool.Name, arguments)
 		},

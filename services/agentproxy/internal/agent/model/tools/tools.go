@@ -35,7 +35,9 @@ type Tool struct {
 	// Gated is true if it needs approval, and HighImpact if it does every time.
 	Gated, HighImpact bool
 
-	run func(ctx context.Context, arguments json.RawMessage) (string, error)
+	// The names that it has on its server, without and with the server's.
+	aliases []string
+	run     func(ctx context.Context, arguments json.RawMessage) (string, error)
 }
 
 // Box has an agent's tools, and keeps its MCP sessions from turn to turn.
@@ -90,7 +92,7 @@ func (b *Box) Open(ctx context.Context, session *sessionv1.Session) *Set {
 	}
 	for i := range set.Tools {
 		tool := &set.Tools[i]
-		tool.HighImpact = tool.HighImpact || approval.Matches(b.highImpact, tool.Name)
+		tool.HighImpact = tool.HighImpact || slices.ContainsFunc(append(tool.aliases, tool.Name), func(name string) bool { return approval.Matches(b.highImpact, name) })
 		tool.Gated = tool.Gated || tool.HighImpact
 	}
 	return set

@@ -43,6 +43,7 @@ local function drop_turns(key, as_of, event)
       call('ZREM', keys.delayed('turns'), turn.id)
       log(key, event, turn)
       count_ending('turns', 'dropped')
+      if not turn.held_until then call('HINCRBY', keys.session(key), 'hour_turns', -1) end
       leave_lane(turn)
       call('DEL', keys.work(turn.id))
     end

@@ -1,0 +1,7 @@
+public_url: https://mesh.example.com
+agents:
+  responder:
+    brief: {}
+    channels:
+      pagerduty:
+        deliver_replies: true
