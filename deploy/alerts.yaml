@@ -7,20 +7,28 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations: {summary: "No session replica is running and can read Redis."}
+      - alert: IncidentmeshIngressDown
+        expr: absent(incidentmesh_ingress_up)
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "No ingress is running, so no event is taken."}
       - alert: IncidentmeshRefusingEvents
         expr: sum by (agent) (rate(incidentmesh_events_total{decision="unavailable"}[2m])) > 0
         for: 5m
         labels: {severity: page}
         annotations: {summary: "Events for {{ $labels.agent }} get 503: Redis is down or full, or the backlog is."}
       - alert: IncidentmeshSignatureFailures
-        expr: sum by (agent, source) (increase(incidentmesh_signature_failures_total[10m])) >= 3
+        # Anyone can send a wrong signature, so this pages only where it is all that comes.
+        expr: >
+          sum by (agent, source) (increase(incidentmesh_signature_failures_total[1h])) >= 3
+          unless sum by (agent, source) (increase(incidentmesh_events_total[1h])) > 0
         labels: {severity: page}
         annotations: {summary: "Deliveries from {{ $labels.source }} are refused. After three, PagerDuty stops sending for a day."}
       - alert: IncidentmeshQueueUnclaimed
         expr: >
           max by (agent, queue) (incidentmesh_queue_age_seconds) > 120
           and max by (agent, queue) (incidentmesh_queue_depth{state="running"}) == 0
-          unless on (agent, queue) label_replace(incidentmesh_agent_paused == 1, "queue", "turns", "", "")
+          unless on (agent, queue) label_replace(incidentmesh_agent_paused == 1 or incidentmesh_agent_throttled == 1, "queue", "turns", "", "")
         for: 1m
         labels: {severity: page}
         annotations: {summary: "Nothing takes the work on {{ $labels.agent }}/{{ $labels.queue }}."}

@@ -4,6 +4,7 @@ kind: Deployment
 metadata: {name: any}
 spec:
   replicas: 2
+  minReadySeconds: 5
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   template:
@@ -23,6 +24,9 @@ spec:
           ports:
             - {name: grpc, containerPort: 3001}
             - {name: ops, containerPort: 9090}
+          lifecycle:
+            # Calls keep coming until the pod has left its Service.
+            preStop: {sleep: {seconds: 5}}
           livenessProbe:
             httpGet: {path: /healthz, port: ops}
             timeoutSeconds: 3

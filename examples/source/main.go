@@ -10,6 +10,8 @@ import (
 	"log"
 	"os"
 
+	"google.golang.org/grpc"
+
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/worker"
 )
@@ -38,7 +40,7 @@ func run(ctx context.Context, id, title string) error {
 		Update:  &sessionv1.IncidentUpdate{Incident: &sessionv1.Incident{Channel: "cron", Id: id, Title: title, Status: "triggered"}},
 		// The finding also goes to the sink example.
 		Route: &sessionv1.Route{Queues: []string{"findings"}},
-	}}})
+	}}}, grpc.WaitForReady(true))
 	if err != nil {
 		return err
 	}

@@ -8,13 +8,15 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc/grpclog"
-	"runtime"
+	"google.golang.org/grpc/resolver/dns"
 
 	"github.com/incidentmesh/incidentmesh/internal/host"
 )
@@ -28,6 +30,8 @@ func Main(root *cobra.Command) int {
 
 	// The gateway would print a line of its own whenever a caller hangs up.
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
+	// With gRPC's half a minute, a rollout could replace every address that is known.
+	dns.SetMinResolutionInterval(time.Second)
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, Version()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyVariables(cmd.Flags()) }
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

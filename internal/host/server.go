@@ -92,12 +92,14 @@ func (p *process) serveGRPC(ctx context.Context) error {
 	if !IsLoopback(listener.Addr()) && (env.Dev || (mutual == nil && !env.AllowPlaintext)) {
 		return errors.Join(errors.New("without --mesh-tls-cert, gRPC listens only on loopback; outside dev, --allow-plaintext lifts that for a network you trust"), listener.Close())
 	}
+	// A client looks for new replicas only when a connection ends. Calls under way go on.
+	renew := grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: 5 * time.Minute})
 	var guard Guard
 	if token != "" {
 		guard = env.requireMeshToken
 	}
 	env.Logger.InfoContext(ctx, "serving gRPC", "address", listener.Addr().String())
-	p.serveAll(env.NewServer(guard, grpc.Creds(mutual)), listener)
+	p.serveAll(env.NewServer(guard, grpc.Creds(mutual), renew), listener)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
 	"google.golang.org/grpc"
 
 	"github.com/incidentmesh/incidentmesh"
@@ -55,6 +56,10 @@ func newService(env *host.Env) (host.Service, error) {
 		return nil, err
 	}
 	s := &service{env: env, drainer: host.NewDrainer(), gate: access.NewGate(env), intake: in}
+	if _, err := env.Metering.Meter("incidentmesh/ingress").Int64ObservableGauge("incidentmesh.ingress.up", metric.WithDescription("1 while an ingress runs."),
+		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error { o.Observe(1); return nil })); err != nil {
+		return nil, err
+	}
 	s.chats = chat.New(env, s.intake, s.drainer)
 	s.rest = rest.New(env, s.chats, s.drainer)
 	var webhookErr, a2aErr, urlErr, tlsErr error
@@ -127,7 +132,13 @@ func (s *service) routes(calls http.Handler) http.Handler {
 	})))
 	console.Handle(routes, s.gate)
 	mux.Handle("/", gateway.Front(routes, s.env.Tracing))
-	mux.Handle("GET /metrics", s.gate.Require(access.Read, s.env.Metering))
+	mux.Handle("GET /metrics", s.gate.Require(access.Read, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if len(access.From(r.Context()).GetAgents()) > 0 {
+			http.Error(w, "the metrics tell of all agents, and this caller is limited to some", http.StatusForbidden)
+			return
+		}
+		s.env.Metering.ServeHTTP(w, r)
+	})))
 	host.HandleProbes(mux, s.Ready)
 	if s.env.Dev {
 		return gateway.RefuseForeign(mux, s.env.Config.GetPublicUrl())

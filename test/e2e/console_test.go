@@ -78,6 +78,7 @@ func TestFromANotesLinkToAnApprovedActionOnAPhone(t *testing.T) {
 	b.picture("console")
 	b.screen(375, 740, "dark")
 
+	b.press("Decide")
 	b.press("Allow once")
 	b.sees("approved by admin", "Calls run: 1.", "Delivered to pagerduty")
 	b.press("db__pg_locks")

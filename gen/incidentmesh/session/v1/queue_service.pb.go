@@ -145,6 +145,8 @@ type AgentStatus struct {
 	RecentTurns []*RecentTurn `protobuf:"bytes,7,rep,name=recent_turns,json=recentTurns,proto3" json:"recent_turns,omitempty"`
 	// How many turns began in the last hour. It is counted only under turns_per_hour.
 	TurnsLastHour int32 `protobuf:"varint,8,opt,name=turns_last_hour,json=turnsLastHour,proto3" json:"turns_last_hour,omitempty"`
+	// True while turns_per_hour lets no more begin.
+	Throttled     bool `protobuf:"varint,9,opt,name=throttled,proto3" json:"throttled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -233,6 +235,13 @@ func (x *AgentStatus) GetTurnsLastHour() int32 {
 		return x.TurnsLastHour
 	}
 	return 0
+}
+
+func (x *AgentStatus) GetThrottled() bool {
+	if x != nil {
+		return x.Throttled
+	}
+	return false
 }
 
 // One queue. A session counts once, for the first of its work on the queue.
@@ -565,7 +574,7 @@ const file_incidentmesh_session_v1_queue_service_proto_rawDesc = "" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
 	"\x05among\x18\x02 \x03(\tR\x05among\"Q\n" +
 	"\x11GetStatusResponse\x12<\n" +
-	"\x06agents\x18\x01 \x03(\v2$.incidentmesh.session.v1.AgentStatusR\x06agents\"\xcb\x02\n" +
+	"\x06agents\x18\x01 \x03(\v2$.incidentmesh.session.v1.AgentStatusR\x06agents\"\xe9\x02\n" +
 	"\vAgentStatus\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x16\n" +
 	"\x06paused\x18\x02 \x01(\bR\x06paused\x12\x16\n" +
@@ -574,7 +583,8 @@ const file_incidentmesh_session_v1_queue_service_proto_rawDesc = "" +
 	"\fdead_letters\x18\x05 \x01(\x05R\vdeadLetters\x12%\n" +
 	"\x0eopen_approvals\x18\x06 \x01(\x05R\ropenApprovals\x12F\n" +
 	"\frecent_turns\x18\a \x03(\v2#.incidentmesh.session.v1.RecentTurnR\vrecentTurns\x12&\n" +
-	"\x0fturns_last_hour\x18\b \x01(\x05R\rturnsLastHour\"\x98\x01\n" +
+	"\x0fturns_last_hour\x18\b \x01(\x05R\rturnsLastHour\x12\x1c\n" +
+	"\tthrottled\x18\t \x01(\bR\tthrottled\"\x98\x01\n" +
 	"\vQueueStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\x12\x18\n" +

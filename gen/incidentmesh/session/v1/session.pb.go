@@ -113,8 +113,10 @@ type Session struct {
 	RunbookTask *RunbookTask `protobuf:"bytes,14,opt,name=runbook_task,json=runbookTask,proto3" json:"runbook_task,omitempty"`
 	// How many earlier sessions have its alert key. Left out of lists.
 	EarlierOccurrences int32 `protobuf:"varint,15,opt,name=earlier_occurrences,json=earlierOccurrences,proto3" json:"earlier_occurrences,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// How its last turn ended. Unspecified if that is not known.
+	LastOutcome   Outcome `protobuf:"varint,16,opt,name=last_outcome,json=lastOutcome,proto3,enum=incidentmesh.session.v1.Outcome" json:"last_outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
@@ -250,6 +252,13 @@ func (x *Session) GetEarlierOccurrences() int32 {
 		return x.EarlierOccurrences
 	}
 	return 0
+}
+
+func (x *Session) GetLastOutcome() Outcome {
+	if x != nil {
+		return x.LastOutcome
+	}
+	return Outcome_OUTCOME_UNSPECIFIED
 }
 
 // An earlier incident with the same alert key.
@@ -576,7 +585,7 @@ var File_incidentmesh_session_v1_session_proto protoreflect.FileDescriptor
 
 const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\xc4\x05\n" +
+	"%incidentmesh/session/v1/session.proto\x12\x17incidentmesh.session.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#incidentmesh/session/v1/event.proto\x1a&incidentmesh/session/v1/incident.proto\"\x89\x06\n" +
 	"\aSession\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x129\n" +
@@ -596,7 +605,8 @@ const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\ropen_question\x18\f \x01(\x03R\fopenQuestion\x12#\n" +
 	"\ropen_approval\x18\r \x01(\tR\fopenApproval\x12G\n" +
 	"\frunbook_task\x18\x0e \x01(\v2$.incidentmesh.session.v1.RunbookTaskR\vrunbookTask\x12/\n" +
-	"\x13earlier_occurrences\x18\x0f \x01(\x05R\x12earlierOccurrences\"\xc7\x02\n" +
+	"\x13earlier_occurrences\x18\x0f \x01(\x05R\x12earlierOccurrences\x12C\n" +
+	"\flast_outcome\x18\x10 \x01(\x0e2 .incidentmesh.session.v1.OutcomeR\vlastOutcome\"\xc7\x02\n" +
 	"\n" +
 	"Occurrence\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12=\n" +
@@ -655,8 +665,9 @@ var file_incidentmesh_session_v1_session_proto_goTypes = []any{
 	(*Incident)(nil),              // 7: incidentmesh.session.v1.Incident
 	(*Alert)(nil),                 // 8: incidentmesh.session.v1.Alert
 	(*TurnEnded)(nil),             // 9: incidentmesh.session.v1.TurnEnded
-	(*Actor)(nil),                 // 10: incidentmesh.session.v1.Actor
-	(RunbookTaskState)(0),         // 11: incidentmesh.session.v1.RunbookTaskState
+	(Outcome)(0),                  // 10: incidentmesh.session.v1.Outcome
+	(*Actor)(nil),                 // 11: incidentmesh.session.v1.Actor
+	(RunbookTaskState)(0),         // 12: incidentmesh.session.v1.RunbookTaskState
 }
 var file_incidentmesh_session_v1_session_proto_depIdxs = []int32{
 	6,  // 0: incidentmesh.session.v1.Session.created_at:type_name -> google.protobuf.Timestamp
@@ -666,18 +677,19 @@ var file_incidentmesh_session_v1_session_proto_depIdxs = []int32{
 	0,  // 4: incidentmesh.session.v1.Session.turn_state:type_name -> incidentmesh.session.v1.TurnState
 	9,  // 5: incidentmesh.session.v1.Session.last_turn:type_name -> incidentmesh.session.v1.TurnEnded
 	4,  // 6: incidentmesh.session.v1.Session.runbook_task:type_name -> incidentmesh.session.v1.RunbookTask
-	7,  // 7: incidentmesh.session.v1.Occurrence.incident:type_name -> incidentmesh.session.v1.Incident
-	6,  // 8: incidentmesh.session.v1.Occurrence.opened_at:type_name -> google.protobuf.Timestamp
-	6,  // 9: incidentmesh.session.v1.Occurrence.resolved_at:type_name -> google.protobuf.Timestamp
-	3,  // 10: incidentmesh.session.v1.Occurrence.remarks:type_name -> incidentmesh.session.v1.Remark
-	10, // 11: incidentmesh.session.v1.Remark.actor:type_name -> incidentmesh.session.v1.Actor
-	5,  // 12: incidentmesh.session.v1.RunbookTask.runbook:type_name -> incidentmesh.session.v1.Runbook
-	11, // 13: incidentmesh.session.v1.RunbookTask.state:type_name -> incidentmesh.session.v1.RunbookTaskState
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 7: incidentmesh.session.v1.Session.last_outcome:type_name -> incidentmesh.session.v1.Outcome
+	7,  // 8: incidentmesh.session.v1.Occurrence.incident:type_name -> incidentmesh.session.v1.Incident
+	6,  // 9: incidentmesh.session.v1.Occurrence.opened_at:type_name -> google.protobuf.Timestamp
+	6,  // 10: incidentmesh.session.v1.Occurrence.resolved_at:type_name -> google.protobuf.Timestamp
+	3,  // 11: incidentmesh.session.v1.Occurrence.remarks:type_name -> incidentmesh.session.v1.Remark
+	11, // 12: incidentmesh.session.v1.Remark.actor:type_name -> incidentmesh.session.v1.Actor
+	5,  // 13: incidentmesh.session.v1.RunbookTask.runbook:type_name -> incidentmesh.session.v1.Runbook
+	12, // 14: incidentmesh.session.v1.RunbookTask.state:type_name -> incidentmesh.session.v1.RunbookTaskState
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_incidentmesh_session_v1_session_proto_init() }

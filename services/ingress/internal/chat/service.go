@@ -25,6 +25,9 @@ func (c *Chats) Send(ctx context.Context, req *ingressv1.SendRequest) (*ingressv
 	if err != nil {
 		return nil, err
 	}
+	if strings.TrimSpace(req.GetText()) == "" {
+		return nil, fault.New(fault.Invalid, "the message is empty")
+	}
 	// As a message it would wait for the very approval that it names.
 	if decision := approval.Parse(req.GetText(), conversation.Caller.Actor()); decision != nil {
 		if decided, err := conversation.Decide(ctx, decision); !fault.Is(err, fault.NotFound) {

@@ -17,7 +17,9 @@ func (s *Server) GetStatus(ctx context.Context, req *sessionv1.GetStatusRequest)
 	agents, err := gather(ctx, s, req.GetAgent(), req.GetAmong(), func(ctx context.Context, agent string) ([]*sessionv1.AgentStatus, error) {
 		status, err := s.store.Status(ctx, agent)
 		if err == nil {
-			status.Holdup = holdupOf(status, s.config.GetAgents()[agent].GetLimits())
+			limits := s.config.GetAgents()[agent].GetLimits()
+			status.Throttled = limits.GetTurnsPerHour() > 0 && status.GetTurnsLastHour() >= limits.GetTurnsPerHour()
+			status.Holdup = holdupOf(status, limits)
 		}
 		return []*sessionv1.AgentStatus{status}, err
 	})
@@ -33,13 +35,13 @@ func holdupOf(status *sessionv1.AgentStatus, limits *configv1.Limits) (holdup st
 	if turns.GetReady()+turns.GetDelayed()-status.GetOpenApprovals() >= limits.GetBacklog() {
 		defer func() { holdup = strings.TrimPrefix(holdup+"; the backlog is full, so new incidents get 503", "; ") }()
 	}
-	switch hourly := limits.GetTurnsPerHour(); {
+	switch {
 	case status.GetPaused():
 		return "the agent is paused"
 	case turns.GetReady() == 0:
 		return ""
-	case hourly > 0 && status.GetTurnsLastHour() >= hourly:
-		return fmt.Sprintf("the agent has reached turns_per_hour, which is %d", hourly)
+	case status.GetThrottled():
+		return fmt.Sprintf("the agent has reached turns_per_hour, which is %d", limits.GetTurnsPerHour())
 	case turns.GetRunning() >= limits.GetConcurrency():
 		return fmt.Sprintf("all %d of the agent's slots are busy", limits.GetConcurrency())
 	case turns.GetRunning() == 0 && turns.GetAge().AsDuration() > unclaimedAfter:

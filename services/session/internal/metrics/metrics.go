@@ -53,6 +53,7 @@ func (w *Work) Observe(queues sessionv1.QueueServiceServer) error {
 		dead      = gauge("dead_letters", "{letter}", "Jobs and deliveries that were given up.")
 		approvals = gauge("approvals.open", "{approval}", "Approvals that wait for a person.")
 		paused    = gauge("agent.paused", "", "1 while an agent is paused.")
+		throttled = gauge("agent.throttled", "", "1 while turns_per_hour lets no turn begin.")
 	)
 	_, err := w.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
 		status, err := queues.GetStatus(ctx, &sessionv1.GetStatusRequest{})
@@ -62,6 +63,7 @@ func (w *Work) Observe(queues sessionv1.QueueServiceServer) error {
 			o.ObserveFloat64(dead, float64(a.GetDeadLetters()), agent)
 			o.ObserveFloat64(approvals, float64(a.GetOpenApprovals()), agent)
 			o.ObserveFloat64(paused, flag(a.GetPaused()), agent)
+			o.ObserveFloat64(throttled, flag(a.GetThrottled()), agent)
 			for _, q := range a.GetQueues() {
 				queue := metric.WithAttributes(attribute.String("queue", q.GetName()))
 				o.ObserveFloat64(age, q.GetAge().AsDuration().Seconds(), agent, queue)

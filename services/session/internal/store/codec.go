@@ -183,5 +183,6 @@ func (r *reader) session(agent string) *sessionv1.Session {
 	}
 	task.State = sessionv1.RunbookTaskState(sessionv1.RunbookTaskState_value[runbookStatePrefix+strings.ToUpper(r.string())])
 	session.EarlierOccurrences = int32(r.int())
+	session.LastOutcome = sessionv1.Outcome(sessionv1.Outcome_value["OUTCOME_"+strings.ToUpper(r.string())])
 	return session
 }

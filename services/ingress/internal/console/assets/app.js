@@ -15,16 +15,18 @@ async function show() {
   const { signal } = (leaving = new AbortController());
   const [path, query] = location.hash.slice(2).split("?");
   const [name, ...rest] = path.split("/");
-  const [title, page] = pages[name] ?? pages[""];
+  const [title, page] = Object.hasOwn(pages, name) && (name !== "sessions" || rest.length === 2) ? pages[name] : pages[""];
   const links = Object.entries(pages).filter(([, [label]]) => label);
   document.querySelector("nav").replaceChildren(...links.map(([to, [label]]) => h("a", { href: `#/${to}`, ariaCurrent: label === title ? "page" : null }, label)));
   document.title = `${title || "Session"} · incidentmesh`;
   report();
   const into = h("div");
+  const filter = document.activeElement.closest("select")?.name;
   main.replaceChildren(into);
   main.focus({ preventScroll: true });
   try {
     await page(into, signal, new URLSearchParams(query), ...rest.map(decodeURIComponent));
+    if (filter) into.querySelector(`select[name=${filter}]`)?.focus();
   } catch (error) {
     into.replaceChildren(h("p.empty", error.message, " ", button("Try again", show)));
   }

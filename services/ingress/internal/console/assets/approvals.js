@@ -3,17 +3,16 @@ import { get, may, post } from "./api.js";
 import { act, badge, clock, exact, h, linkTo, live } from "./ui.js";
 
 export function approvalCard({ agent, request: { code, calls, expires_at } }, decided, about) {
+  // A card can take the place of another under a finger that is about to press.
+  const shownAt = performance.now();
   const choice = (label, name, classes = "") =>
-    h(`button${classes}`, { type: "button", onclick: () => act(choices, () => post(`/v1/approvals/${code}/decide`, { choice: `CHOICE_${name}` }, { agent }).then(decided)) }, label);
+    h(`button${classes}`, { type: "button", onclick: ({ pointerType }) => (!pointerType || performance.now() - shownAt > 500) && act(choices, () => post(`/v1/approvals/${code}/decide`, { choice: `CHOICE_${name}` }, { agent }).then(decided)) }, label);
   const choices = h("fieldset.choices", { ariaLabel: `Decide ${code}` },
     choice("Allow once", "ALLOW_ONCE", ".primary"),
     choice("Reject", "REJECT", ".danger"),
     choice(`Allow ${calls.length > 1 ? "these tools" : "this tool"} for the session`, "ALLOW_TOOL"),
     choice("Allow all for the session", "ALLOW_ALL"));
-  // A card can take the place of another under a finger that is about to press.
-  choices.disabled = true;
-  setTimeout(() => (choices.disabled = false), 500);
-  return h("section.card.approval",
+  return h("section.card.approval", { id: code },
     h("h2", "Approval ", h("code", code), h("span.muted", "expires ", clock(expires_at))),
     about,
     calls.map((call) => [h("p.tool", h("code", exact(call.name)), call.high_impact && badge("high impact")), h("pre", exact(call.arguments ?? "{}"))]),

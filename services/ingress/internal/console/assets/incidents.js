@@ -8,13 +8,14 @@ export const badgesOf = (session) => [
   badge(session.incident?.priority),
   badge(session.incident?.status ?? words(session.runbook_task?.state, "RUNBOOK_TASK_STATE_")),
   session.open_approval ? badge("needs approval") : session.open_question ? badge("needs human") : session.turn_state !== "TURN_STATE_IDLE" && badge(words(session.turn_state, "TURN_STATE_")),
+  ["OUTCOME_FAILED", "OUTCOME_TIMED_OUT"].includes(session.last_outcome) && badge(words(session.last_outcome, "OUTCOME_")),
   session.dead_letters && badge("dead letter"),
 ];
 
 export async function incidentsPage(into, signal, query) {
   const changed = (changes) => `#/?${new URLSearchParams(Object.entries({ ...Object.fromEntries(query), page_token: "", ...changes }).filter(([, value]) => value))}`;
   const select = (label, value, options, change) =>
-    h("label", label, h("select", { onchange: ({ target }) => (location.hash = changed(change(target.value))) },
+    h("label", label, h("select", { name: label, onchange: ({ target }) => (location.hash = changed(change(target.value))) },
       options.map(([option, text]) => h("option", { value: option, selected: option === value }, text))));
 
   const { agents } = await get("/v1/status", {}, signal);

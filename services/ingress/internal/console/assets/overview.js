@@ -29,7 +29,7 @@ export async function overviewPage(into, signal) {
   const load = () => Promise.all([get("/v1/status", {}, signal), get("/v1/dead-letters", {}, signal)]);
   await live(list, signal, load, ([{ agents }, { dead_letters }], reload) => [
     agents.map(({ agent, paused, holdup, open_approvals, recent_turns, ...status }) =>
-      h("section.card",
+      h("section.card", { id: `agent-${agent}` },
         h("h2", agent, paused && badge("paused"), may("admin") && button(paused ? "Resume" : "Pause", () => post(`/v1/agents/${agent}/${paused ? "resume" : "pause"}`).then(reload))),
         holdup && h("p", `Turns wait because ${holdup}.`),
         open_approvals && h("p", h("a", { href: "#/approvals" }, `Open approvals: ${open_approvals}`)),
@@ -38,7 +38,7 @@ export async function overviewPage(into, signal) {
     h("section.card",
       h("h2", "Dead letters"),
       dead_letters?.map(({ agent, key, queue, reason, time, work_id }) =>
-        h("div.letter",
+        h("div.letter", { id: work_id },
           h("div", h("p", reason), h("p.muted", dotted(clock(time), h("a", { href: linkTo(agent, key) }, key), queue))),
           may("admin") && button("Redrive", () => post(`/v1/dead-letters/${work_id}/redrive`, undefined, { agent }).then(reload)))) ?? h("p.muted", "There are none.")),
   ]);

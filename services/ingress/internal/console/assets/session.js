@@ -41,15 +41,20 @@ function composer(path, agent) {
       scrollTo(0, document.body.scrollHeight);
     });
   };
-  return { form: h("form.composer", { onsubmit }, input, send, stop), stop };
+  const decide = button("Decide", async () => {
+    scrollTo(0, 0);
+    document.querySelector("main").focus({ preventScroll: true });
+  }, ".decide");
+  return { form: h("form.composer", { onsubmit }, may("chat") && [input, send, stop], decide), stop, decide };
 }
 
 export async function sessionPage(into, signal, _query, agent, key) {
   const path = `/v1/sessions/${encodeURIComponent(key)}`;
-  const [top, timeline, trace, { form, stop }] = [h("div"), new Timeline(), h("p.muted"), composer(path, agent)];
+  const [top, timeline, trace, { form, stop, decide }] = [h("div"), new Timeline(), h("p.muted"), composer(path, agent)];
   async function load() {
     const { session } = await get(path, { agent }, signal);
-    stop.hidden = session.turn_state === "TURN_STATE_IDLE";
+    stop.hidden = session.turn_state === "TURN_STATE_IDLE" || Boolean(session.open_approval);
+    decide.hidden = !session.open_approval;
     if (session.open_approval) return { session, ...(await get(`/v1/approvals/${session.open_approval}`, { agent }, signal)) };
     return { session, holdup: session.turn_state === "TURN_STATE_QUEUED" && (await get("/v1/status", { agent }, signal)).agents[0].holdup };
   }
@@ -58,7 +63,7 @@ export async function sessionPage(into, signal, _query, agent, key) {
     storedBefore ??= Number(session.last_sequence);
     return [summary(session, holdup), approval?.state === "APPROVAL_STATE_OPEN" && approvalCard(approval, reload)];
   });
-  into.append(top, timeline.element, trace, may("chat") ? form : "");
+  into.append(top, timeline.element, trace, form);
 
   (async () => {
     for (let after = 0, reloading; !signal.aborted; await pause(1000)) {

@@ -22,20 +22,28 @@ export async function act(controls, action) {
   controls.disabled = true;
   await action().then(() => report(), report);
   controls.disabled = false;
+  if (document.activeElement === document.body) (controls.isConnected ? controls : document.querySelector("main")).focus({ preventScroll: true });
 }
 
 export const button = (label, action, classes = "") => h(`button${classes}`, { type: "button", onclick: ({ target }) => act(target, action) }, label);
+
+/** Names a control in a way that outlasts a reload, so that a keyboard keeps its place. */
+const placeOf = (control) => `${control.closest("[id]")?.id} ${control.href ?? control.textContent}`;
 
 /** Shows what load returns, and again whenever that has changed. It returns what reloads at once. */
 export async function live(into, signal, load, render) {
   let shown, failed;
   const reload = async () => {
     const data = await load();
-    // Replacing the page would take a keyboard's place in it.
-    const inUse = into.contains(document.activeElement) && document.activeElement.matches("a:focus-visible, button:focus-visible:enabled");
-    if (JSON.stringify(data) === shown || inUse) return;
+    if (JSON.stringify(data) === shown) return;
     shown = JSON.stringify(data);
+    const focused = into.contains(document.activeElement) && placeOf(document.activeElement);
+    const opened = [...into.querySelectorAll("details[open] > summary")].map(placeOf);
     into.replaceChildren(...[render(data, reload)].flat(Infinity).filter(Boolean));
+    for (const control of into.querySelectorAll("a, button, summary")) {
+      if (opened.includes(placeOf(control))) control.parentElement.open = true;
+      if (placeOf(control) === focused) control.focus({ preventScroll: true });
+    }
   };
   await reload();
   (async () => {
@@ -88,6 +96,7 @@ const rendering = new IntersectionObserver(
       request("/console/markdown", { method: "POST", body: target.textContent }).then(async (response) => {
         target.innerHTML = await response.text();
         target.className = "markdown";
+        for (const refused of target.querySelectorAll('a[href=""]')) refused.replaceWith(...refused.childNodes);
         for (const link of target.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noreferrer" });
       }, report);
     }

@@ -62,7 +62,7 @@ end
 local function view(key, in_full, frozen)
   local session = keys.session(key)
   local s = fields(session, 'created', 'sequence', 'incident', 'alert_key', 'turns', 'dead', 'head:turns', 'last_turn', 'question',
-    'approval', 'runbook_task', 'task_state')
+    'approval', 'runbook_task', 'task_state', 'outcome')
   if not s.created then return {} end
   local turn_state, alerts, last_turn = 'idle', '', ''
   if s['head:turns'] then
@@ -74,5 +74,5 @@ local function view(key, in_full, frozen)
   end
   return { key, s.created, call('ZSCORE', keys.activity, key), s.sequence, turn_state, s.turns or 0, s.dead or 0, s.question or 0,
     frozen and frozen.incident or s.incident or '', s.alert_key or '', alerts, last_turn,
-    s.approval or '', s.runbook_task or '', s.task_state or '', in_full and s.alert_key and count_earlier(key) or 0 }
+    s.approval or '', s.runbook_task or '', s.task_state or '', in_full and s.alert_key and count_earlier(key) or 0, s.outcome or '' }
 end

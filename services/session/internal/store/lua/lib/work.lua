@@ -141,7 +141,7 @@ local function complete(work, event, trace, nonce, outcome)
     local session, turn = keys.session(work.session), fields(keys.work(work.id), 'route', 'trace')
     local ending = ({ needs_human = 'waiting', timed_out = 'failed' })[outcome] or outcome
     remember_turn(work, outcome, ms)
-    call('HSET', session, 'last_turn', sequence)
+    call('HSET', session, 'last_turn', sequence, 'outcome', outcome)
     call('HINCRBY', session, 'turns', 1)
     if ending == 'waiting' and not work.asks_approval then open_question(work, sequence, turn.route) end
     local task = task_of_turn(work)
