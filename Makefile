@@ -17,8 +17,8 @@ dist:
 	rm -rf bin/dist
 	for platform in $(PLATFORMS); do \
 		name=incidentmesh-$(VERSION)-$$platform && \
-		CGO_ENABLED=0 GOWORK=off GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags '-s -w' -o bin/dist/$$name/ $(MAINS) && \
-		git archive HEAD README.md CHANGELOG.md docs deploy | tar -x -C bin/dist/$$name && \
+		CGO_ENABLED=0 GOWORK=off GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -buildvcs=true -trimpath -ldflags '-s -w' -o bin/dist/$$name/ $(MAINS) && \
+		git archive HEAD README.md CHANGELOG.md docs deploy/alerts.yaml deploy/mesh-tls.sh | tar -x -C bin/dist/$$name && \
 		tar -czf bin/dist/$$name.tar.gz -C bin/dist $$name && rm -r bin/dist/$$name || exit; done
 	cd bin/dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
@@ -48,8 +48,13 @@ fuzz:
 	grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; done
 
-test/e2e/peers/node_modules: test/e2e/peers/package-lock.json
-	cd test/e2e/peers && npm ci --no-audit --no-fund
+# The mesh beside a BullMQ pipeline. ONLY picks measures by a regular expression.
+bench: build bench/peer/node_modules
+	cd bench && go build -o ../bin/bench/ . ./limit
+	bin/bench/bench -only '$(ONLY)'
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
 	touch $@
 
 lint: $(TOOLS)/golangci-lint
@@ -57,7 +62,7 @@ lint: $(TOOLS)/golangci-lint
 	$(TOOLS)/golangci-lint run
 	cd tools && GOWORK=off $(TOOLS)/golangci-lint run
 	go mod tidy -diff
-	for module in examples; do (cd $$module && go vet ./... && $(TOOLS)/golangci-lint run && go mod tidy -diff) || exit; done
+	for module in bench examples; do (cd $$module && go vet ./... && $(TOOLS)/golangci-lint run && go mod tidy -diff) || exit; done
 
 generate: .proto-deps
 	$(BUF) format --write proto

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"crypto/rand"
+	"net/http"
+	"time"
+)
+
+// slowdown returns the median time of a call on the second stack over that on the first.
+// The two take turns, so that a slow spell of the machine hits both.
+func slowdown(small, large *stack, call func(*stack)) float64 {
+	var took [2][]float64
+	for range 200 {
+		for i, s := range []*stack{small, large} {
+			began := time.Now()
+			call(s)
+			took[i] = append(took[i], milliseconds(time.Since(began)))
+		}
+	}
+	return percentile(took[1], 50) / percentile(took[0], 50)
+}
+
+func manySessions() (figures []figure) {
+	small, large := start(serve, a2aAgent), start(serve, a2aAgent)
+	defer small.stop()
+	defer large.stop()
+	small.storm(1000)
+	for range 10 {
+		large.storm(10_000)
+	}
+	read := func(path string) func(*stack) { return func(s *stack) { s.call(http.MethodGet, path, nil) } }
+	for _, c := range []struct {
+		name string
+		call func(*stack)
+	}{
+		{"a webhook", func(s *stack) { s.post("acknowledged", 500) }},
+		{"list", read("/v1/sessions")},
+		{"list open", read("/v1/sessions?open=true")},
+		{"list a service's", read("/v1/sessions?open_on_service=PCHECKO")},
+		{"get", read("/v1/sessions/pagerduty:Q7")},
+		{"events", read("/v1/sessions/pagerduty:Q7/events")},
+		{"recall", read("/v1/sessions/pagerduty:Q7/earlier")},
+		{"status", read("/v1/status")},
+		{"approvals", read("/v1/approvals")},
+		{"A2A send", func(s *stack) { s.call(http.MethodPost, "/v1/a2a", sendMessage("SendMessage", rand.Text())) }},
+		{"AG-UI run", func(s *stack) { s.call(http.MethodPost, "/v1/agui", run(rand.Text())) }},
+	} {
+		figures = append(figures, figure{c.name + ", 100,000 against 1,000", slowdown(small, large, c.call)})
+	}
+	return figures
+}
+
+func longSession() []figure {
+	s := start(serve, a2aAgent)
+	defer s.stop()
+	const long, short = 0, 1000
+	inParallel(senders, 5000, func(int) { s.post("acknowledged", long) })
+	inParallel(senders, 5*short, func(i int) { s.post("acknowledged", 1+i/5) })
+	other, next := *s, 0
+	return []figure{{"a webhook, 5,000 events against 5", slowdown(&other, s, func(called *stack) {
+		if next++; called == s {
+			s.post("acknowledged", long)
+		} else {
+			s.post("acknowledged", next)
+		}
+	})}}
+}
