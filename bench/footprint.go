@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // inFlight holds turns open for longer than two leases. One that lost its lease would begin again.
@@ -14,15 +16,14 @@ func inFlight() []figure {
 	defer s.stop()
 	s.trigger(count)
 	await("all are running", func() bool { return s.held.Load() >= count })
-	var most float64
-	for range 25 {
-		mib, _ := usage(s.processes...)
-		most = max(most, mib)
-		time.Sleep(time.Second)
-	}
+	time.Sleep(25 * time.Second)
 	close(s.release)
 	await("all have a note", func() bool { return s.noted() == count })
-	return []figure{{"MiB of all four services", most}, {"leases lost", float64(s.held.Load() - count)}}
+	var most float64
+	for _, cmd := range s.processes {
+		most += float64(get(get(procfs.NewProc(cmd.Process.Pid)).NewStatus()).VmHWM) / (1 << 20)
+	}
+	return []figure{{"peak MiB of each service, summed", most}, {"leases lost", float64(s.held.Load() - count)}}
 }
 
 func idle() []figure {
@@ -32,12 +33,13 @@ func idle() []figure {
 	_, before := usage(s.processes...)
 	time.Sleep(watched)
 	mib, after := usage(s.processes...)
-	return []figure{{"MiB", mib}, {"% of a core", 100 * (after - before).Seconds() / watched.Seconds()}, {"ms until ready", milliseconds(s.readyIn)}}
+	own := get(get(procfs.NewProc(s.processes[0].Process.Pid)).NewStatus()).RssAnon
+	return []figure{{"MiB", mib}, {"MiB without the binary's pages", float64(own) / (1 << 20)}, {"% of a core", 100 * (after - before).Seconds() / watched.Seconds()}, {"ms until ready", milliseconds(s.readyIn)}}
 }
 
 func redisMemory() (figures []figure) {
 	const count = 10_000
-	came := float64(len(webhook("triggered", count)) + len(alerts("Q10000")) + len(finding))
+	came := float64(len(webhook("triggered", count)) + len(alerts("Q10000", "Q10000")) + len(finding))
 	for _, pipeline := range []string{peer, serve} {
 		s := start(pipeline, a2aAgent)
 		used := func() float64 {
@@ -48,8 +50,8 @@ func redisMemory() (figures []figure) {
 		before := used()
 		s.storm(count)
 		each := (used() - before) / count
-		figures = append(figures, figure{pipeline + ", bytes an incident", each}, figure{pipeline + ", times the webhook, alerts and reply", each / came})
+		figures = append(figures, figure{pipeline + ", bytes an incident", each})
 		s.stop()
 	}
-	return figures
+	return append(figures, figure{serve + ", times the webhook, alerts and reply", figures[1].value / came})
 }

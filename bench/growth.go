@@ -24,6 +24,8 @@ func manySessions() (figures []figure) {
 	small, large := start(serve, a2aAgent), start(serve, a2aAgent)
 	defer small.stop()
 	defer large.stop()
+	small.recurring.Store(true)
+	large.recurring.Store(true)
 	small.storm(1000)
 	for range 10 {
 		large.storm(10_000)
@@ -39,11 +41,10 @@ func manySessions() (figures []figure) {
 		{"list a service's", read("/v1/sessions?open_on_service=PCHECKO")},
 		{"get", read("/v1/sessions/pagerduty:Q7")},
 		{"events", read("/v1/sessions/pagerduty:Q7/events")},
-		{"recall", read("/v1/sessions/pagerduty:Q7/earlier")},
+		{"recall", read("/v1/sessions/pagerduty:Q997/earlier")},
 		{"status", read("/v1/status")},
-		{"approvals", read("/v1/approvals")},
-		{"A2A send", func(s *stack) { s.call(http.MethodPost, "/v1/a2a", sendMessage("SendMessage", rand.Text())) }},
-		{"AG-UI run", func(s *stack) { s.call(http.MethodPost, "/v1/agui", run(rand.Text())) }},
+		{"A2A send", func(s *stack) { s.chat("/v1/a2a", sendMessage("SendMessage", rand.Text())) }},
+		{"AG-UI run", func(s *stack) { s.chat("/v1/agui", run(rand.Text())) }},
 	} {
 		figures = append(figures, figure{c.name + ", 100,000 against 1,000", slowdown(small, large, c.call)})
 	}

@@ -137,6 +137,13 @@ func (s *stack) call(method, path string, body []byte) []byte {
 	return answer.Body
 }
 
+// chat makes a request whose answer must have the finding, since both chat protocols fail with a 200.
+func (s *stack) chat(path string, body []byte) {
+	if answer := s.call(http.MethodPost, path, body); !bytes.Contains(answer, []byte("nightly backup")) {
+		panic(string(answer))
+	}
+}
+
 func (s *stack) post(eventType string, incident int) {
 	s.call(http.MethodPost, "/v1/channels/pagerduty", webhook(eventType, incident))
 }

@@ -4,8 +4,10 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,8 +39,8 @@ func webhook(eventType string, incident int) []byte {
 		rand.Text(), eventType, now, user, incident, reference("service", "PCHECKO", "Checkout API"), reference("policy", "PPOLICY", "Default"), reference("team", "PSHOP01", "Shop"))
 }
 
-func alerts(incident string) string {
-	return `{"more":false,"alerts":[{"id":"A` + incident + `","alert_key":"latency-` + incident + `","summary":"p99 latency is 2.8s, above 2s","status":"triggered","severity":"critical",` +
+func alerts(incident, key string) string {
+	return `{"more":false,"alerts":[{"id":"A` + incident + `","alert_key":"latency-` + key + `","summary":"p99 latency is 2.8s, above 2s","status":"triggered","severity":"critical",` +
 		`"created_at":"2027-01-02T03:04:05Z","body":{"details":` + alertDetails + `}}]}`
 }
 
@@ -48,6 +50,8 @@ type upstream struct {
 	// How many runs have been begun and held, and what lets them go.
 	held    atomic.Int64
 	release chan struct{}
+	// While it is set, alerts have one of ten keys, so that there is much to recall.
+	recurring atomic.Bool
 
 	mu sync.Mutex
 	// When each incident's note came.
@@ -56,24 +60,34 @@ type upstream struct {
 
 func startUpstream() *upstream {
 	u, mux := &upstream{notes: map[string]time.Time{}, release: make(chan struct{})}, http.NewServeMux()
-	answer := func(pattern string, text func(*http.Request) string) {
+	answer := func(pattern string, text func(*http.Request, string) string) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.Copy(io.Discard, r.Body)
+			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("Content-Type", "application/json")
-			_, _ = io.WriteString(w, text(r))
+			_, _ = io.WriteString(w, text(r, string(body)))
 		})
 	}
-	answer("GET /incidents/{id}/alerts", func(r *http.Request) string { return alerts(r.PathValue("id")) })
-	answer("POST /incidents/{id}/notes", func(r *http.Request) string {
+	answer("GET /incidents/{id}/alerts", func(r *http.Request, _ string) string {
+		id := r.PathValue("id")
+		if u.recurring.Load() {
+			return alerts(id, id[len(id)-1:])
+		}
+		return alerts(id, id)
+	})
+	answer("POST /incidents/{id}/notes", func(r *http.Request, body string) string {
 		u.mu.Lock()
 		defer u.mu.Unlock()
+		// The mesh also posts a note for a turn that failed.
+		if _, again := u.notes[r.PathValue("id")]; again || !strings.Contains(body, "nightly backup") {
+			log.Fatal("a repeated note, or one without the finding: ", body)
+		}
 		u.notes[r.PathValue("id")] = time.Now()
 		return `{"note":{"id":"PNOTE01"}}`
 	})
-	answer("GET /.well-known/agent-card.json", func(*http.Request) string {
+	answer("GET /.well-known/agent-card.json", func(*http.Request, string) string {
 		return `{"name":"sleuth","supportedInterfaces":[{"url":"` + u.URL + `/rpc","protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`
 	})
-	answer("POST /rpc", func(*http.Request) string {
+	answer("POST /rpc", func(*http.Request, string) string {
 		return `{"jsonrpc":"2.0","id":"1","result":{"task":{"id":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"artifactId":"a","parts":[{"text":"` + finding + `"}]}]}}}`
 	})
 	mux.HandleFunc("POST /holding", u.hold)
@@ -96,7 +110,7 @@ func emit(w http.ResponseWriter, event string) {
 // hold is an AG-UI agent that says a little, and then keeps its stream open.
 func (u *upstream) hold(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(io.Discard, r.Body)
-	emit(w, `{"type":"TEXT_MESSAGE_CHUNK","delta":"Looking. "}`)
+	emit(w, `{"type":"TEXT_MESSAGE_CHUNK","delta":"Looking at the nightly backup. "}`)
 	u.held.Add(1)
 	select {
 	case <-u.release:

@@ -114,12 +114,24 @@ func Run(ctx context.Context, session grpc.ClientConnInterface, options Options,
 		support.Go(func() { w.leases.watchStops(writing, options.Agent) })
 	}
 
+	// A goroutine stays for more work, since growing a new one's stack costs more than most attempts.
+	idle := make(chan func())
 	err := w.claimUntilDone(ctx, func(claimed *sessionv1.Work, done func()) {
-		handlers.Go(func() {
+		next := func() {
 			defer done()
 			w.attempt(ctx, writing, claimed)
-		})
+		}
+		select {
+		case idle <- next:
+		default:
+			handlers.Go(func() {
+				for open := true; open; next, open = <-idle {
+					next()
+				}
+			})
+		}
 	})
+	close(idle)
 	defer time.AfterFunc(shutdownGrace, stopWriting).Stop()
 	handlers.Wait()
 	stopWriting()

@@ -64,6 +64,7 @@ func Run(ctx context.Context, options Options, specs ...Spec) (err error) {
 		return err
 	}
 	for _, m := range p.members {
+		m.warn(ctx)
 		// Each is stopped in its turn, not all at once when ctx ends.
 		own, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		p.spawn(m.name, func() error { return m.service.Run(own) }, cancel)

@@ -21,8 +21,12 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/secrets"
 )
 
-// maxRequestBytes fits a batch of large messages.
-const maxRequestBytes = 16 << 20
+const (
+	// maxRequestBytes fits a batch of large messages.
+	maxRequestBytes = 16 << 20
+	// Goroutines that are kept for calls, so that each need not grow a stack anew. It is no limit.
+	streamWorkers = 64
+)
 
 // Guard decides whether a call to the gRPC method may go ahead, and in which context.
 type Guard func(ctx context.Context, method string) (context.Context, error)
@@ -55,6 +59,7 @@ func (e *Env) NewServer(guard Guard, options ...grpc.ServerOption) *grpc.Server 
 	return grpc.NewServer(append(options,
 		grpc.StatsHandler(otelgrpc.NewServerHandler(e.traceOptions()...)),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.NumStreamWorkers(streamWorkers),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 		grpc.ChainUnaryInterceptor(unary, recovery.UnaryServerInterceptor(), validating.UnaryServerInterceptor(protovalidate.GlobalValidator)),
 		grpc.ChainStreamInterceptor(stream, recovery.StreamServerInterceptor(), validating.StreamServerInterceptor(protovalidate.GlobalValidator)),

@@ -147,7 +147,9 @@ func (r *Redactor) walk(m protoreflect.Message) {
 			// A guess by shape would change what a tool or an agent is meant to get.
 			m.Set(field, protoreflect.ValueOfString(maskValues(value.String(), r.Held())))
 		case isString:
-			m.Set(field, protoreflect.ValueOfString(r.String(value.String())))
+			if masked := r.String(value.String()); masked != value.String() {
+				m.Set(field, protoreflect.ValueOfString(masked))
+			}
 		default:
 			r.walk(value.Message())
 		}

@@ -15,6 +15,8 @@ type shape struct {
 	pattern *regexp.Regexp
 	// wordStart keeps it from matching in the middle of a word.
 	wordStart bool
+	// Text without this cannot match. It spares the pattern where a start is common.
+	needs string
 }
 
 func token(pattern string, starts ...string) shape {
@@ -30,7 +32,7 @@ const secretWord = `(?:password|passwd|secret|token|api[_-]?key|access[_-]?key)`
 var shapes = []shape{
 	labelled(`(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:-?[\w\s+/=:,]|\\[nr/])*(?:-----END [A-Z ]*PRIVATE KEY-----)?)`, "-----begin "),
 	token(`(?:AKIA|ASIA)[0-9A-Z]{16}\b`, "akia", "asia"),
-	token(`gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,}`, "gh", "github_pat_"),
+	token(`gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,}`, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
 	token(`(?:glpat-|glsa_|whsec_|pd(?:us|eu)\+_|[sr]k_live_)[\w+/=-]{16,}`, "glpat-", "glsa_", "whsec_", "pdus+", "pdeu+", "sk_live_", "rk_live_"),
 	token(`(?:xox[abeprs]|xapp)-[\w-]{10,}`, "xox", "xapp-"),
 	token(`sk-[\w-]*[A-Za-z0-9]{20}[\w-]*`, "sk-"),
@@ -38,14 +40,45 @@ var shapes = []shape{
 	token(`eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}`, "eyj"),
 	labelled(`hooks\.slack\.com/services/([\w/]{20,})`, "hooks.slack.com"),
 	labelled(`(?:bearer +|authorization: *basic +)([\w.~+/=-]{16,})`, "bearer ", "authorization:"),
-	labelled(`://[^\s:/@"\\]*:([^\s/@"\\]+)@`, "://"),
+	{starts: []string{"://"}, needs: "@", pattern: regexp.MustCompile(`^://[^\s:/@"\\]*:([^\s/@"\\]+)@`)},
 	labelled(secretWord+`=([^\s&;,"'\\]{4,})`, "password=", "passwd=", "secret=", "token=", "apikey=", "api_key=", "api-key=", "accesskey=", "access_key="),
 	labelled(secretWord+`\\?"\s*:\s*\\?"([^"\\]{4,})`, "passw", `secret"`, `secret\`, `token"`, `token\`, "apikey", "api_key", "api-key", "accesskey", "access_key"),
 }
 
+// startSieve has a shape's bit at [i][c] if one of its starts can have the byte c at i, in either case.
+var startSieve = func() (sieve [4][256]uint64) {
+	for bit, shape := range shapes {
+		for _, start := range shape.starts {
+			for i := range sieve {
+				for c := range 256 {
+					if i >= len(start) || lowerByte(byte(c)) == start[i] {
+						sieve[i][c] |= 1 << bit
+					}
+				}
+			}
+		}
+	}
+	return sieve
+}()
+
+// likelyShapes rules out most shapes in one pass, where a search for each start would take forty.
+// No credential is as short as the sieve.
+func likelyShapes(s string) (bits uint64) {
+	for i := 3; i < len(s); i++ {
+		bits |= startSieve[0][s[i-3]] & startSieve[1][s[i-2]] & startSieve[2][s[i-1]] & startSieve[3][s[i]]
+	}
+	return bits
+}
+
 func maskShapes(s string) string {
-	lower := lowerASCII(s)
-	for _, shape := range shapes {
+	likely, lower := likelyShapes(s), ""
+	for bit, shape := range shapes {
+		if likely&(1<<bit) == 0 || !strings.Contains(s, shape.needs) {
+			continue
+		}
+		if lower == "" {
+			lower = lowerASCII(s)
+		}
 		for _, start := range shape.starts {
 			if masked, changed := shape.mask(s, lower, start); changed {
 				s, lower = masked, lowerASCII(masked)
@@ -94,9 +127,14 @@ func startsWord(lower string, at int) bool {
 func lowerASCII(s string) string {
 	lower := []byte(s)
 	for i, c := range lower {
-		if 'A' <= c && c <= 'Z' {
-			lower[i] = c + 'a' - 'A'
-		}
+		lower[i] = lowerByte(c)
 	}
 	return string(lower)
+}
+
+func lowerByte(c byte) byte {
+	if 'A' <= c && c <= 'Z' {
+		return c + 'a' - 'A'
+	}
+	return c
 }

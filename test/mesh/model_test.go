@@ -148,3 +148,15 @@ func TestResolveVoidsTheRestOfABatch(t *testing.T) {
 	close(drained)
 	awaitNote(m, "Q1", "drained | FAILED, so this is not evidence: This call was not approved")
 }
+
+func TestModelSeesTheForwardedPayload(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{
+		Agent:   modelAgent(t, "", func(w http.ResponseWriter, r modelRequest) { modelSays(w, r.Messages[len(r.Messages)-1].Content) }),
+		Secrets: map[string]string{"CUTOVER": "cutover-token"},
+		Extra:   "callers: {cutover: {token: {secret: CUTOVER}, scopes: [chat], forward_payload: [stage]}}",
+	})
+	seen := runAs(m, "cutover", thread(`"stage": "fail-back", "vault": "opaque-value",`, "hi")).story()
+	testkit.Contains(t, seen, "fail-back")
+	testkit.Lacks(t, seen, "opaque-value")
+}

@@ -25,8 +25,8 @@ func approvalsCommand() *cobra.Command {
 		}
 		return approve.decide(ctx, args[0], choice)
 	})
-	approveCommand.Flags().BoolVar(&tool, "tool", false, "also allow these tools for the rest of the session, unless they are high impact")
-	approveCommand.Flags().BoolVar(&all, "all", false, "also allow all tools for the rest of the session, except those of high impact")
+	approveCommand.Flags().BoolVar(&tool, "tool", false, "also allow these tools in this session until its incident resolves, unless they are high impact")
+	approveCommand.Flags().BoolVar(&all, "all", false, "also allow all tools in this session until its incident resolves, except those of high impact")
 	approveCommand.MarkFlagsMutuallyExclusive("tool", "all")
 	return group("approvals", "See and decide the actions that wait for a person",
 		list.command("list", "List open approvals with their exact calls, oldest first", cobra.NoArgs, list.listApprovals),

@@ -22,6 +22,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/mesh"
 	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 // The secrets that stand in for the channel's own. The second is never set.
@@ -172,7 +173,7 @@ func (p *player) follow(ctx context.Context, taken *ingressv1.ReceiveResponse, o
 }
 
 func (o *Observed) addTurn(ended *sessionv1.TurnEnded, calls []*sessionv1.ToolCall) {
-	o.Outcomes = append(o.Outcomes, strings.ToLower(strings.TrimPrefix(ended.GetOutcome().String(), "OUTCOME_")))
+	o.Outcomes = append(o.Outcomes, wire.Word(ended.GetOutcome()))
 	o.Replies = append(o.Replies, ended.GetReply())
 	o.Tokens += ended.GetUsage().GetInputTokens() + ended.GetUsage().GetOutputTokens()
 	if reason := ended.GetReason(); reason != "" {

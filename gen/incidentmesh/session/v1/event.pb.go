@@ -224,9 +224,9 @@ const (
 	Choice_CHOICE_UNSPECIFIED Choice = 0
 	// Allow these calls.
 	Choice_CHOICE_ALLOW_ONCE Choice = 1
-	// Allow them, and these tools for the rest of the session.
+	// Allow them, and these tools until the incident resolves or a rehearsal goes live.
 	Choice_CHOICE_ALLOW_TOOL Choice = 2
-	// Allow them, and all tools for the rest of the session.
+	// Allow them, and all tools until the incident resolves or a rehearsal goes live.
 	Choice_CHOICE_ALLOW_ALL Choice = 3
 	// Allow none of them.
 	Choice_CHOICE_REJECT Choice = 4

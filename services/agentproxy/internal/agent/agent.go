@@ -64,7 +64,7 @@ func (t *Turn) Words() string {
 	for _, message := range t.Said() {
 		texts = append(texts, message.GetText())
 	}
-	return paragraphs(texts...)
+	return Paragraphs(texts...)
 }
 
 // DeriveID returns a UUID that is the same for the same parts.

@@ -73,11 +73,18 @@ func (h *History) Add(turn *Turn, events ...*sessionv1.Event) {
 	}
 }
 
-// LoadHistory reads the session's earlier turns and adds this one's message, which
-// it logs. Takes says whether the agent takes an attachment as it is.
-func LoadHistory(ctx context.Context, sessions sessionv1.SessionServiceClient, redactor *redact.Redactor, turn *Turn, takes func(*sessionv1.Attachment) bool) (*History, error) {
+// Intake says how an agent takes what comes with a message.
+type Intake struct {
+	// Attached returns what it is to see.
+	Attached func(*sessionv1.Message) []*sessionv1.Attachment
+	// Takes says whether it takes that as it is. Otherwise it goes into the text.
+	Takes func(*sessionv1.Attachment) bool
+}
+
+// LoadHistory reads the session's earlier turns and adds this one's message, which it logs.
+func LoadHistory(ctx context.Context, sessions sessionv1.SessionServiceClient, redactor *redact.Redactor, turn *Turn, intake Intake) (*History, error) {
 	b := &builder{
-		History: &History{calls: map[string]*Call{}}, current: turn, takes: takes,
+		History: &History{calls: map[string]*Call{}}, current: turn, intake: intake,
 		waiting: map[string][]*sessionv1.Message{}, asked: map[string]*sessionv1.ApprovalRequest{}, denials: map[string]string{},
 	}
 	for after, more := int64(0), true; more; {
@@ -102,7 +109,7 @@ func LoadHistory(ctx context.Context, sessions sessionv1.SessionServiceClient, r
 type builder struct {
 	*History
 	current *Turn
-	takes   func(*sessionv1.Attachment) bool
+	intake  Intake
 
 	// The messages of each turn that has not started, each approval by its code, and
 	// by call why it did not run.
@@ -189,7 +196,7 @@ func (b *builder) addText(turn, said string) {
 	switch last := b.last(); {
 	case said == "":
 	case last.turn == turn && last.answered < len(last.Calls) && len(last.Text) < maxResultBytes:
-		last.Text = paragraphs(last.Text, said)
+		last.Text = Paragraphs(last.Text, said)
 	default:
 		b.add(turn, &Entry{Text: said})
 	}
@@ -233,9 +240,9 @@ func (b *builder) addUser(turn string, messages []*sessionv1.Message) (entry *En
 			}
 			b.addAgents(turn, event)
 		}
-		entry.Text = paragraphs(entry.Text, cmp.Or(message.GetText(), message.GetPrompt(), message.GetType()))
-		for _, attachment := range message.GetAttachments() {
-			if b.takes(attachment) {
+		entry.Text = Paragraphs(entry.Text, cmp.Or(message.GetText(), message.GetPrompt(), message.GetType()))
+		for _, attachment := range b.intake.Attached(message) {
+			if b.intake.Takes(attachment) {
 				entry.Attachments = append(entry.Attachments, attachment)
 			} else {
 				inlined = append(inlined, attachment)

@@ -41,9 +41,13 @@ func infoOf(task *sessionv1.Task) a2a.TaskInfo {
 	return a2a.TaskInfo{TaskID: a2a.TaskID(task.GetId()), ContextID: task.GetConversation()}
 }
 
+func forSolidPing(task *sessionv1.Task) bool {
+	return slices.ContainsFunc(task.GetEvents(), func(e *sessionv1.Event) bool { return e.GetMessage().GetSource() == config.SolidPing })
+}
+
 // viewOf returns a task as A2A has it, with at most so much history if a length is given.
 func viewOf(task *sessionv1.Task, historyLength *int) *a2a.Task {
-	if slices.ContainsFunc(task.GetEvents(), func(e *sessionv1.Event) bool { return e.GetMessage().GetSource() == config.SolidPing }) {
+	if forSolidPing(task) {
 		historyLength = cmp.Or(historyLength, new(0))
 		for _, event := range task.GetEvents() {
 			if ended := event.GetTurnEnded(); ended != nil {
@@ -61,7 +65,7 @@ func viewOf(task *sessionv1.Task, historyLength *int) *a2a.Task {
 				Parts: a2aparts.Parts(message.GetText(), message.GetAttachments()),
 			})
 		case asks(event):
-			view.History = append(view.History, statusMessage(info, event))
+			view.History = append(view.History, statusMessage(task, event))
 		default:
 			view.Artifacts = append(view.Artifacts, artifactsOf(event)...)
 		}
@@ -79,16 +83,19 @@ func asks(end *sessionv1.Event) bool {
 func statusOf(task *sessionv1.Task) a2a.TaskStatus {
 	status := a2a.TaskStatus{State: stateOf(task), Timestamp: new(task.GetUpdatedAt().AsTime())}
 	if end := lastEvent(task); settled(task) && (asks(end) || end.GetTurnEnded().GetReason() != "") {
-		status.Message = statusMessage(infoOf(task), end)
+		status.Message = statusMessage(task, end)
 	}
 	return status
 }
 
 // statusMessage is a turn's question, or why it did not finish.
-func statusMessage(info a2a.TaskInfo, end *sessionv1.Event) *a2a.Message {
-	ended := end.GetTurnEnded()
+func statusMessage(task *sessionv1.Task, end *sessionv1.Event) *a2a.Message {
+	info, ended := infoOf(task), end.GetTurnEnded()
 	if request := ended.GetApproval(); request != nil {
-		how := approval.ByText("message on this task", request.GetCode()) + " " + approval.ByCommand(request.GetCode())
+		how := approval.ByCommand(request.GetCode())
+		if !forSolidPing(task) { // It shows a comment, and sends no answer back.
+			how = approval.ByText("message on this task", request.GetCode()) + " " + how
+		}
 		return agentMessage(info, end, strings.TrimSpace(approval.Request(request, how)+"\n\n"+ended.GetReply()), nil)
 	}
 	if asks(end) {

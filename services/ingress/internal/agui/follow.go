@@ -9,6 +9,7 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	protocol "github.com/incidentmesh/incidentmesh/internal/agui"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/access"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/chat"
 )
@@ -79,7 +80,7 @@ func (r *run) end(ctx context.Context, event *sessionv1.Event, own bool) (done b
 	case ended.GetOutcome() == sessionv1.Outcome_OUTCOME_CANCELED && r.in.versioned:
 		return true, r.out.finish(protocol.Outcome{Type: protocol.Canceled})
 	case ended.GetOutcome() != sessionv1.Outcome_OUTCOME_COMPLETED && ended.GetOutcome() != sessionv1.Outcome_OUTCOME_NEEDS_HUMAN:
-		code := strings.ToLower(strings.TrimPrefix(ended.GetOutcome().String(), "OUTCOME_"))
+		code := wire.Word(ended.GetOutcome())
 		return true, r.out.fail(code, cmp.Or(reason, code))
 	case len(r.turns) > 0:
 		return false, r.out.err

@@ -18,6 +18,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/tracectx"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 // AnswerWithin keeps a 503 within three seconds. PagerDuty waits five.
@@ -86,6 +87,6 @@ func Verdict(admission *sessionv1.Admission, admitted *sessionv1.Admitted) strin
 	case admitted.GetAnswer():
 		return "turn"
 	default:
-		return strings.ToLower(strings.TrimPrefix(admission.GetMessage().GetAction().String(), "ACTION_"))
+		return wire.Word(admission.GetMessage().GetAction())
 	}
 }

@@ -5,16 +5,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"google.golang.org/protobuf/proto"
 
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 const (
@@ -90,7 +88,7 @@ func (a *arguments) addAdmission(admission *sessionv1.Admission) {
 	message := admission.GetMessage()
 	digest := sha256.Sum256([]byte(message.GetSource() + "\x00" + message.GetId()))
 	event := &sessionv1.Event{Trace: admission.GetTrace(), Kind: &sessionv1.Event_Message{Message: message}}
-	action := strings.ToLower(strings.TrimPrefix(message.GetAction().String(), "ACTION_"))
+	action := wire.Word(message.GetAction())
 	workID, queue := turnPrefix+randomID(), turnQueue
 	if message.GetAction() == sessionv1.Action_ACTION_JOB {
 		workID, queue = jobPrefix+randomID(), admission.GetQueue()
@@ -138,39 +136,4 @@ func (a *arguments) addAnswer(admission *sessionv1.Admission, event *sessionv1.E
 
 func started(actor *sessionv1.Actor) *sessionv1.Event {
 	return &sessionv1.Event{Kind: &sessionv1.Event_TurnStarted{TurnStarted: &sessionv1.TurnStarted{Actor: actor}}}
-}
-
-// runDurably is run for a write that is about to be acknowledged.
-func (s *Store) runDurably(ctx context.Context, script *redis.Script, agent string, args *arguments) (*reader, error) {
-	if s.options.MinReplicas == 0 {
-		return s.run(ctx, script, agent, args)
-	}
-	return s.runWith(ctx, agent, args, func(ctx context.Context) ([]any, error) { return s.runReplicated(ctx, script, scriptKeys(agent), args) })
-}
-
-// runReplicated runs a script and waits for replicas on the same connection,
-// since WAIT covers only that connection's writes.
-func (s *Store) runReplicated(ctx context.Context, script *redis.Script, keys []string, args *arguments) (values []any, err error) {
-	master, _ := s.client.(*redis.Client)
-	if cluster, ok := s.client.(*redis.ClusterClient); ok {
-		if master, err = cluster.MasterForKey(ctx, keys[0]); err != nil {
-			return nil, err
-		}
-		// A connection of its own follows no redirect.
-		defer func() {
-			if err != nil {
-				cluster.ReloadState(ctx)
-			}
-		}()
-	}
-	conn := master.Conn()
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	if values, err = script.Run(ctx, conn, keys, args.values...).Slice(); err != nil {
-		return nil, err
-	}
-	replicas, err := conn.Wait(ctx, s.options.MinReplicas, replicaWait).Result()
-	if err == nil && int(replicas) < s.options.MinReplicas {
-		err = fmt.Errorf("%d replicas took the write, and min_replicas is %d", replicas, s.options.MinReplicas)
-	}
-	return values, err
 }

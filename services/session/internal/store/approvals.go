@@ -10,6 +10,7 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 const approvalStatePrefix = "APPROVAL_STATE_"
@@ -92,7 +93,7 @@ func (a *arguments) addDecision(decision *sessionv1.Decision) {
 	case sessionv1.Choice_CHOICE_ALLOW_ALL:
 		standing = "*"
 	}
-	a.add(decision.GetCode(), strings.ToLower(strings.TrimPrefix(state.String(), approvalStatePrefix)), standing, decidedEvent(decision.GetCode(), state, decision))
+	a.add(decision.GetCode(), wire.Word(state), standing, decidedEvent(decision.GetCode(), state, decision))
 }
 
 // addAttempt appends an event for each way in which it can fail, since only the

@@ -7,9 +7,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 // The failure at which work is given up. Someone is waiting to hear that a turn
@@ -110,7 +110,7 @@ func (a *arguments) addResult(result *sessionv1.Result) {
 
 func outcomeOf(end *sessionv1.Event) string {
 	outcome := cmp.Or(end.GetTurnEnded().GetOutcome(), sessionv1.Outcome_OUTCOME_COMPLETED)
-	return strings.ToLower(strings.TrimPrefix(outcome.String(), "OUTCOME_"))
+	return wire.Word(outcome)
 }
 
 func doneEvent(kind sessionv1.WorkKind, done *sessionv1.Done) *sessionv1.Event {

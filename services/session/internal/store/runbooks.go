@@ -6,6 +6,7 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/runbook"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 const (
@@ -21,7 +22,7 @@ func (s *Store) RunbookTasks(ctx context.Context, agent, id string) ([]*sessionv
 // SetRunbookTask changes the state of a task that is running or paused, or with
 // start of any task, and returns its session.
 func (s *Store) SetRunbookTask(ctx context.Context, agent string, task *sessionv1.RunbookTask, start bool, change *sessionv1.RunbookTaskChanged) (*sessionv1.Session, error) {
-	key, state := runbook.Key(task.GetRunbook().GetId(), task.GetNumber()), strings.ToLower(strings.TrimPrefix(change.GetState().String(), runbookStatePrefix))
+	key, state := runbook.Key(task.GetRunbook().GetId(), task.GetNumber()), wire.Word(change.GetState())
 	args := with(key, task.GetRunbook().GetId())
 	if start {
 		args.add(task)

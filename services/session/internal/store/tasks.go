@@ -11,6 +11,7 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 const statePrefix = "TASK_STATE_"
@@ -72,5 +73,5 @@ func stateName(state sessionv1.TaskState) string {
 	if state == sessionv1.TaskState_TASK_STATE_UNSPECIFIED {
 		return ""
 	}
-	return strings.ToLower(strings.TrimPrefix(state.String(), statePrefix))
+	return wire.Word(state)
 }

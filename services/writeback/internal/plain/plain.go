@@ -16,6 +16,13 @@ import (
 // maxDepth bounds nesting, since each level copies the text inside it.
 const maxDepth = 16
 
+// Tables and link definitions stay as written. Parsing them drops text, such as
+// the line "[db-1]: down", and lets a small input fill the memory.
+var grammar = parser.NewParser(
+	parser.WithBlockParsers(parser.DefaultBlockParsers()...),
+	parser.WithInlineParsers(parser.DefaultInlineParsers()...),
+)
+
 // Text drops the markup and keeps every word, link target and line of code.
 // What looks like HTML stays as written: in a finding, <nil> is not a tag.
 //
@@ -24,13 +31,7 @@ const maxDepth = 16
 func Text(markdown string, limit int) string {
 	markdown = text.Cut(markdown, 2*limit, " [cut]")
 	r := renderer{source: []byte(markdown)}
-	// Tables and link definitions stay as written. Parsing them drops text, such as
-	// the line "[db-1]: down", and lets a small input fill the memory.
-	document := parser.NewParser(
-		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
-		parser.WithInlineParsers(parser.DefaultInlineParsers()...),
-	).Parse(source.NewReader(r.source))
-	out := r.blocks(document, "\n\n", 0)
+	out := r.blocks(grammar.Parse(source.NewReader(r.source)), "\n\n", 0)
 	if r.tooDeep {
 		out = markdown
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/secrets"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 	"github.com/incidentmesh/incidentmesh/services/writeback/internal/delivery"
 )
 
@@ -136,7 +137,7 @@ func encode(outcome *delivery.Outcome) ([]byte, error) {
 		Session:  outcome.Session.GetKey(),
 		URL:      outcome.Link,
 		TurnID:   outcome.Event.GetWorkId(),
-		Outcome:  strings.ToLower(strings.TrimPrefix(turn.GetOutcome().String(), "OUTCOME_")),
+		Outcome:  wire.Word(turn.GetOutcome()),
 		Reply:    turn.GetReply(),
 		Reason:   turn.GetReason(),
 		Incident: incident,

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
 	"strings"
 	"time"
 
@@ -54,7 +53,7 @@ func (r *run) reply() string {
 		// A streaming agent leaves one part for each chunk, cut anywhere.
 		texts = append(texts, a2aparts.Text(artifact.Parts, ""))
 	}
-	return paragraphs(texts...)
+	return agent.Paragraphs(texts...)
 }
 
 // outcome returns how the task ended.
@@ -79,7 +78,7 @@ func (r *run) outcome() *sessionv1.TurnEnded {
 		ended.Outcome, ended.Reason = sessionv1.Outcome_OUTCOME_FAILED, strings.TrimSpace("it rejected the task. "+said)
 	default:
 		// The question comes first, so that no cut can lose it.
-		ended.Outcome, ended.Reply = sessionv1.Outcome_OUTCOME_NEEDS_HUMAN, paragraphs(said, reply)
+		ended.Outcome, ended.Reply = sessionv1.Outcome_OUTCOME_NEEDS_HUMAN, agent.Paragraphs(said, reply)
 		asked := question{Task: r.task.ID, Status: fingerprint(r.task.Status)}
 		asked.HITL, ended.Approval = readHITL(message, r.turn)
 		ended.Continuation, _ = json.Marshal(asked)
@@ -95,8 +94,4 @@ func messageText(message *a2a.Message) string {
 		return ""
 	}
 	return strings.TrimSpace(a2aparts.Text(message.Parts, "\n\n"))
-}
-
-func paragraphs(texts ...string) string {
-	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
 }

@@ -104,9 +104,9 @@ func (a *Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded
 }
 
 func (a *Agent) prepare(ctx context.Context, turn *agent.Turn) (*agent.History, object, http.Header, error) {
-	history, err := agent.LoadHistory(ctx, a.sessions, a.env.Redactor, turn, func(attachment *sessionv1.Attachment) bool {
+	history, err := agent.LoadHistory(ctx, a.sessions, a.env.Redactor, turn, agent.Intake{Attached: (*sessionv1.Message).GetAttachments, Takes: func(attachment *sessionv1.Attachment) bool {
 		return !a.cutover() && protocol.IsMedia(attachment)
-	})
+	}})
 	if err != nil {
 		return nil, nil, nil, err
 	}

@@ -45,8 +45,7 @@ func (a Agent) Run(ctx context.Context, turn *agent.Turn) (*sessionv1.TurnEnded,
 	if turn.Missing != "" {
 		paragraphs = append(paragraphs, "Not available: "+quote(turn.Missing))
 	}
-	paragraphs = append(slices.DeleteFunc(paragraphs, func(p string) bool { return p == "" }), disclaimer)
-	return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_COMPLETED, Reply: strings.Join(paragraphs, "\n\n")}, nil
+	return &sessionv1.TurnEnded{Outcome: sessionv1.Outcome_OUTCOME_COMPLETED, Reply: agent.Paragraphs(append(paragraphs, disclaimer)...)}, nil
 }
 
 func overview(session *sessionv1.Session) string {

@@ -44,7 +44,9 @@ type loop struct {
 }
 
 func (l *loop) run(ctx context.Context) (ended *sessionv1.TurnEnded, err error) {
-	l.history, err = agent.LoadHistory(ctx, l.sessions, l.env.Redactor, l.turn, func(*sessionv1.Attachment) bool { return false })
+	l.history, err = agent.LoadHistory(ctx, l.sessions, l.env.Redactor, l.turn, agent.Intake{
+		Attached: agent.Attached, Takes: func(*sessionv1.Attachment) bool { return false },
+	})
 	if err != nil {
 		return nil, err
 	}
