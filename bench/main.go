@@ -29,7 +29,7 @@ func main() {
 	flag.Parse()
 	for _, m := range []measure{
 		{"throughput", throughput}, {"latency", latency}, {"chunks", chunkDelay}, {"in flight", inFlight}, {"idle", idle},
-		{"memory", redisMemory}, {"stored sessions", manySessions}, {"long session", longSession},
+		{"memory", redisMemory}, {"stored sessions", manySessions}, {"long session", longSession}, {"commands", commands},
 	} {
 		if !regexp.MustCompile(*only).MatchString(m.name) {
 			continue

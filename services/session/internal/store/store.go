@@ -6,11 +6,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"embed"
 	"encoding/hex"
-	"fmt"
 	"log/slog"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,9 +15,6 @@ import (
 
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 )
-
-//go:embed lua
-var sources embed.FS
 
 // callTimeout leaves ingress time to answer 503 within three seconds.
 const callTimeout = 2 * time.Second
@@ -55,12 +49,6 @@ type Store struct {
 	failing atomic.Bool
 }
 
-type scripts struct {
-	admit, claim, heartbeat, append, finish, redrive, expire, backfill          *redis.Script
-	stop, getTask, listTasks, decide, listApprovals, findEvent, setRunbookTask  *redis.Script
-	getSession, listSessions, readLog, listIgnored, listDead, status, setPaused *redis.Script
-}
-
 // New returns a Store on the client, which stays the caller's to close.
 func New(client redis.UniversalClient, options Options) *Store {
 	options.Lease = cmp.Or(options.Lease, 10*time.Second)
@@ -72,33 +60,8 @@ func New(client redis.UniversalClient, options Options) *Store {
 		options: options,
 		waiters: newWaiters(),
 		opened:  make(chan struct{}),
-		scripts: scripts{
-			admit: script("admit"), claim: script("claim"), heartbeat: script("heartbeat"),
-			append: script("append"), finish: script("finish"), redrive: script("redrive"), expire: script("expire"),
-			getSession: script("get_session"), listSessions: script("list_sessions"), readLog: script("read_log"),
-			stop: script("stop"), getTask: script("get_task"), listTasks: script("list_tasks"),
-			decide: script("decide"), listApprovals: script("list_approvals"), findEvent: script("find_event"), setRunbookTask: script("set_runbook_task"),
-			listIgnored: script("list_ignored"), listDead: script("list_dead"), backfill: script("backfill"),
-			status: script("status"), setPaused: script("set_paused"),
-		},
+		scripts: loadScripts(),
 	}
-}
-
-// script puts the shared functions before a script, since Redis has no require, and
-// passes its result through reply.
-func script(name string) *redis.Script {
-	var source strings.Builder
-	for _, file := range []string{"lib/keys", "lib/call", "lib/log", "lib/rank", "lib/session", "lib/task", "lib/work", "lib/approval", "lib/stop", "lib/storm", name} {
-		text, err := sources.ReadFile("lua/" + file + ".lua")
-		if err != nil {
-			panic(err)
-		}
-		if file == name {
-			text = fmt.Appendf(nil, "return reply((function()\n%s\nend)())", text)
-		}
-		source.Write(text)
-	}
-	return redis.NewScript(source.String())
 }
 
 // run calls a script on an agent's keys.

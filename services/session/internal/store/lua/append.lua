@@ -41,7 +41,7 @@ local function apply(work, p)
   local key = keys.work(work.id)
   call('HSET', key, 'number', p.number)
   if p.checkpoint ~= '' then
-    call('HSET', key, 'checkpoint', p.checkpoint, 'saved', whole(now))
+    call('HSET', key, 'checkpoint', p.checkpoint, 'saved', now_text)
   elseif p.has_checkpoint then
     call('HDEL', key, 'checkpoint', 'saved')
   end

@@ -16,7 +16,7 @@ local hourly, patience_ms, lease_ms = take_number(), take_number(), take_number(
 local nonce, max_restarts, restart_event, give_up_event = take(), take_number(), take(), take()
 
 local function overdue(set)
-  return call('ZRANGEBYSCORE', set, '-inf', whole(now), 'LIMIT', 0, STEP)
+  return call('ZRANGEBYSCORE', set, '-inf', now_text, 'LIMIT', 0, STEP)
 end
 
 local function take_back(work)
@@ -70,12 +70,9 @@ end
 local function lease(work)
   local key, is_turn = keys.work(work.id), work.kind == 'turn'
   work.attempt = call('HINCRBY', key, 'attempt', 1)
-  if work.attempt == 1 then
-    call('HSET', key, 'began', whole(now))
-    if is_turn then freeze(work) end
-  end
+  if work.attempt == 1 and is_turn then freeze(work) end
   work.token = nonce .. work.attempt
-  call('HSET', key, 'token', work.token)
+  call('HSET', key, 'token', work.token, 'began', work.attempt > 1 and work.began or now_text)
   renew(work, lease_ms)
 
   local w = fields(key, 'first', 'recorded_from', 'last', 'started', 'incident', 'alerts', 'began', 'checkpoint', 'saved', 'trace', 'resumes')
@@ -91,7 +88,7 @@ local function lease(work)
   local resumes = w.resumes and event_of(entry_at(work.session, w.resumes)) or ''
   local session, bytes = view(work.session, work.kind ~= 'delivery', w), #resumes
   for _, entry in ipairs(entries) do bytes = bytes + #event_of(entry) end
-  for _, value in ipairs(session) do bytes = bytes + #tostring(value) end
+  for _, value in ipairs(session) do bytes = bytes + (type(value) == 'string' and #value or 0) end
   local approval = work.approval and load_approval(work.approval)
   return { work.id, work.token, work.attempt, now - w.began, w.checkpoint or '', now - (w.saved or now),
     call('HGET', keys.session(work.session), 'memory:' .. queue) or '', w.trace, session, entries, omitted,
@@ -119,7 +116,7 @@ local claimed, room = {}, MAX_REPLY_BYTES
 
 local function claim(id, begins)
   if call('ZREM', keys.ready(queue), id) == 0 then return end
-  if begins and hourly > 0 then call('ZADD', keys.starts, whole(now), id) end
+  if begins and hourly > 0 then call('ZADD', keys.starts, now_text, id) end
   local work, bytes = lease(load_work(id))
   claimed[#claimed + 1], room, may_begin = work, room - bytes, may_begin - (begins and 1 or 0)
   return true

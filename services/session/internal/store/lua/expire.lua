@@ -33,7 +33,7 @@ local function expire(key)
       lanes[queue] = call('HGET', session, field)
       local lease_end = call('ZSCORE', keys.leased(queue), lanes[queue])
       -- Being worked on is activity, even if nothing is logged.
-      if lease_end and tonumber(lease_end) > now then return call('ZADD', keys.activity, whole(now), key) end
+      if lease_end and tonumber(lease_end) > now then return call('ZADD', keys.activity, now_text, key) end
     end
     dead[#dead + 1] = string.match(field, '^dead:(.+)')
   end

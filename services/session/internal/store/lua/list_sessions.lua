@@ -1,7 +1,7 @@
--- In:  the index ('sessions', 'open', 'open_on', 'alert_key' or 'runbook') and its
---      value; the greatest creation time to return, as a range bound; how many.
+-- In:  the index and its value; the greatest creation time to return, as a range bound; how many.
 -- Out: their views, newest first.
-local index, value, newest, count = keys[take()], take(), take(), take()
+local indexes = { sessions = keys.sessions, open = keys.open, open_on = keys.open_on, alert_key = keys.alert_key, runbook = keys.runbook }
+local index, value, newest, count = indexes[take()], take(), take(), take()
 if type(index) == 'function' then index = index(value) end
 local views = {}
 for i, key in ipairs(call('ZREVRANGEBYSCORE', index, newest, '-inf', 'LIMIT', 0, count)) do

@@ -16,6 +16,7 @@ local now = math.floor(now_us / 1000)
 
 -- Lua would write a large number with an exponent.
 local function whole(number) return string.format('%.0f', number) end
+local now_text = whole(now)
 
 -- Whoever waits on a topic is told once, when the script ends. The channel and
 -- the topics are spelled as in keys.go.
@@ -40,7 +41,7 @@ end
 -- The named fields of a hash as a table. One that is missing is false.
 local function fields(key, ...)
   local names, values, found = { ... }, call('HMGET', key, ...), {}
-  for i, name in ipairs(names) do found[name] = values[i] end
+  for i = 1, #names do found[names[i]] = values[i] end
   return found
 end
 

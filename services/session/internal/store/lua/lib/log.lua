@@ -4,7 +4,7 @@
 -- role is set for a message that an agent is to see: 'record', 'input', or 'own'
 -- for an input that only its own turn gets, whatever becomes of that.
 local function add_entry(stream, id, event, work, role)
-  call('XADD', stream, id, 'e', event, 't', whole(now),
+  call('XADD', stream, id, 'e', event, 't', now_text,
     'w', work.id or '', 'q', work.queue or '', 'a', work.attempt or 0, 'r', role or '', 'k', work.task or '')
 end
 
@@ -22,7 +22,7 @@ local function log(key, event, work, role)
   local sequence = call('HINCRBY', keys.session(key), 'sequence', 1)
   add_entry(keys.log(key), sequence .. '-0', event, work, role)
   if sequence == ALWAYS_KEPT + 1 then call('SADD', keys.long, key) end
-  call('ZADD', keys.activity, whole(now), key)
+  call('ZADD', keys.activity, now_text, key)
   wake('session ' .. key)
   return sequence
 end

@@ -22,7 +22,7 @@ end
 local function hold_for_cap(key, cap)
   local s = fields(keys.session(key), 'hour_began', 'hour_turns')
   if not s.hour_began or now >= s.hour_began + HOUR then
-    call('HSET', keys.session(key), 'hour_began', whole(now), 'hour_turns', 1)
+    call('HSET', keys.session(key), 'hour_began', now_text, 'hour_turns', 1)
   elseif cap > 0 and tonumber(s.hour_turns) >= cap then
     return whole(s.hour_began + HOUR)
   else

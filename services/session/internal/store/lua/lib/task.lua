@@ -27,7 +27,7 @@ local function add_task_event(task, sequence)
 end
 
 local function open_task(id, caller, key, conversation)
-  call('HSET', keys.task(id), 'caller', caller, 'session', key, 'conversation', conversation, 'created', whole(now))
+  call('HSET', keys.task(id), 'caller', caller, 'session', key, 'conversation', conversation, 'created', now_text)
   call('ZADD', keys.tasks('', key, ''), whole(now_us), id)
 end
 

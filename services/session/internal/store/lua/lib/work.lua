@@ -128,7 +128,7 @@ end
 
 local function remember_turn(turn, outcome, ms)
   local KEPT = 100
-  call('LPUSH', keys.recent, whole(now) .. ' ' .. whole(ms) .. ' ' .. outcome .. ' ' .. turn.session)
+  call('LPUSH', keys.recent, now_text .. ' ' .. whole(ms) .. ' ' .. outcome .. ' ' .. turn.session)
   call('LTRIM', keys.recent, 0, KEPT - 1)
 end
 
@@ -164,7 +164,7 @@ local function give_up(work, event, trace, nonce)
   call('HSET', session, 'dead:' .. work.id, log(work.session, event, work))
   call('HINCRBY', session, 'dead', 1)
   count_ending(work.queue, 'dead_letter')
-  call('ZADD', keys.dead, whole(now), work.id)
+  call('ZADD', keys.dead, now_text, work.id)
   leave_lane(work)
   call('HDEL', keys.work(work.id), 'next', 'failures', 'restarts', 'reason')
 end
