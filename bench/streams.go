@@ -29,7 +29,8 @@ func chunkDelay() (figures []figure) {
 		inParallel(streams, streams, func(i int) {
 			time.Sleep(time.Duration(i) * chunkEvery / streams)
 			body := map[string][]byte{"agui": run(rand.Text()), "a2a": sendMessage("SendStreamingMessage", rand.Text())}[protocol]
-			resp := get(s.client.Do(s.request(http.MethodPost, "/v1/"+protocol, body)))
+			resp, err := s.client.Do(s.request(http.MethodPost, "/v1/"+protocol, body))
+			must(err)
 			defer func() { must(resp.Body.Close()) }()
 			for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
 				for _, match := range stamp.FindAllStringSubmatch(lines.Text(), -1) {

@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func TestExamples(t *testing.T) {
 func TestCommandsOnTheAPIPage(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
-	env := append(f.env, "MESH="+f.URL, "GRPC="+f.addresses["session"], "PATH="+binary(t, "tools")+":"+os.Getenv("PATH"))
+	env := append(slices.Clone(f.env), "MESH="+f.URL, "GRPC="+f.addresses["session"], "PATH="+binary(t, "tools")+":"+os.Getenv("PATH"))
 	shell := testkit.Start(t, env, "sh", "-ec", strings.Join(codeBlocks(t, "api.md", "sh"), ""))
 	if shell.Wait() != 0 {
 		t.Error("a command failed")

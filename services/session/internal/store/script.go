@@ -20,10 +20,7 @@ type scripts struct {
 }
 
 var loadScripts = sync.OnceValue(func() scripts {
-	var shared string
-	for _, file := range []string{"keys", "call", "log", "rank", "session", "task", "work", "approval", "stop", "storm"} {
-		shared += readLua("lib/" + file)
-	}
+	shared := readLua("lib/keys", "lib/call", "lib/log", "lib/rank", "lib/session", "lib/task", "lib/work", "lib/approval", "lib/stop", "lib/storm")
 	functions := definition.FindAllStringSubmatchIndex(shared, -1)
 	script := func(name string) *redis.Script { return redis.NewScript(link(shared, functions, readLua(name))) }
 	return scripts{
@@ -54,16 +51,18 @@ func link(shared string, functions [][]int, script string) string {
 	return shared + source
 }
 
-// readLua returns a file without its lines of comment.
-func readLua(name string) string {
-	text, err := sources.ReadFile("lua/" + name + ".lua")
-	if err != nil {
-		panic(err)
-	}
+// readLua joins files, without their comments, which might name a function.
+func readLua(names ...string) string {
 	var code strings.Builder
-	for line := range strings.Lines(string(text)) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "--") {
-			code.WriteString(line)
+	for _, name := range names {
+		text, err := sources.ReadFile("lua/" + name + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		for line := range strings.Lines(string(text)) {
+			if !strings.HasPrefix(strings.TrimSpace(line), "--") {
+				code.WriteString(line)
+			}
 		}
 	}
 	return code.String()

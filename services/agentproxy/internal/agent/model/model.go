@@ -52,7 +52,7 @@ func (a *Agent) Describe(ctx context.Context) (*agentproxyv1.DescribeAgentRespon
 	description := &agentproxyv1.DescribeAgentResponse{Name: a.config.GetName(), Protocol: "OpenAI chat completions", Description: about}
 	for _, tool := range set.Tools {
 		if description.Skills = append(description.Skills, tool.Name); tool.Gated {
-			description.Skills[len(description.Skills)-1] += " (needs approval)"
+			description.Skills[len(description.GetSkills())-1] += " (needs approval)"
 		}
 	}
 	return description, errors.Join(err, a.checkRoom(set))
