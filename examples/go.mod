@@ -2,7 +2,10 @@ module github.com/incidentmesh/incidentmesh/examples
 
 go 1.26.0
 
-require github.com/incidentmesh/incidentmesh v0.0.0
+require (
+	github.com/incidentmesh/incidentmesh v0.0.0
+	google.golang.org/grpc v1.85.0
+)
 
 require (
 	buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go v1.36.12-20260825204119-511051f7f437.2 // indirect
@@ -21,7 +24,6 @@ require (
 	golang.org/x/text v0.45.0 // indirect
 	google.golang.org/genproto/googleapis/api v0.0.0-20261202194610-22e8acf14972 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261202194610-22e8acf14972 // indirect
-	google.golang.org/grpc v1.85.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
