@@ -21,8 +21,6 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/host"
 )
 
-const heapFloor = 32 << 20
-
 // Main runs a command until it ends or a signal asks it to, and returns the exit code.
 func Main(root *cobra.Command) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -30,10 +28,7 @@ func Main(root *cobra.Command) int {
 	// After the first signal a second one kills, for whoever cannot wait.
 	context.AfterFunc(ctx, stop)
 
-	// The live heap is small, so a storm would set off a collection every few incidents.
-	// Pages that are never touched take no memory, and make those rarer.
-	defer runtime.KeepAlive(make([]byte, heapFloor))
-	defer time.AfterFunc(2*time.Second, debug.FreeOSMemory).Stop() // What the start left behind.
+	defer tuneCollector()()
 
 	// The gateway would print a line of its own whenever a caller hangs up.
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))

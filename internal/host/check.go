@@ -58,6 +58,9 @@ func Check(ctx context.Context, options Options, live bool, specs ...Spec) (find
 
 // warn logs what a check would find without the network, such as a secret that is not set.
 func (m *member) warn(ctx context.Context) {
+	if m.env.Dev {
+		return // It runs without secrets.
+	}
 	for _, finding := range m.service.Check(ctx, false) {
 		if finding.Severity != OK {
 			m.env.Logger.WarnContext(ctx, "a setting needs attention", "subject", finding.Subject, "problem", finding.Message)
