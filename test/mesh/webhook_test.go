@@ -171,6 +171,7 @@ func TestWithoutASigningSecret(t *testing.T) {
 	serving := harness.Start(t, harness.Setup{Secrets: unset})
 	equal(t, serving.Do(http.MethodPost, route, []byte(ping)).Status, http.StatusServiceUnavailable)
 	equal(t, serving.Signed("", []byte(ping)).Status, http.StatusServiceUnavailable)
+	testkit.Contains(t, serving.Output.String(), "a setting needs attention", config.PagerDutyWebhookSecret)
 
 	dev := harness.Start(t, harness.Setup{Secrets: unset, Dev: true})
 	equal(t, dev.Do(http.MethodPost, route, []byte(ping)).Status, http.StatusAccepted)
