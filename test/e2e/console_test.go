@@ -56,6 +56,8 @@ func consoleMesh(t *testing.T, setup harness.Setup) *harness.Mesh {
 // linkInNote triggers an incident, and returns the link that its note ends with.
 func linkInNote(m *harness.Mesh, id string) string {
 	m.Await(m.Send("triggered", m.Pager.Open(id), ""), "delivered")
+	// That delivery may have been the audit sink's.
+	testkit.Eventually(m.T, "the note is posted", func() bool { return len(m.Pager.Notes(id)) > 0 })
 	words := strings.Fields(m.Pager.Notes(id)[0])
 	return words[len(words)-1]
 }
