@@ -2,7 +2,6 @@
 package text
 
 import (
-	"bytes"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -12,9 +11,6 @@ import (
 // Decode returns valid UTF-8 for a file as editors save it: UTF-8 with or
 // without a byte order mark, or UTF-16 with one.
 func Decode(data []byte) []byte {
-	if utf8.Valid(data) {
-		return bytes.TrimPrefix(data, []byte("\uFEFF"))
-	}
 	// These decoders replace what they cannot read, and so never fail.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	return decoded

@@ -6,12 +6,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
@@ -31,13 +28,6 @@ func Time(text string) *timestamppb.Timestamp {
 		return nil
 	}
 	return timestamppb.New(parsed)
-}
-
-// Word returns an enum's value in lower case, without the prefix that all its values have.
-func Word(value protoreflect.Enum) string {
-	values := value.Descriptor().Values()
-	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
-	return strings.ToLower(strings.TrimPrefix(fmt.Sprint(value), prefix))
 }
 
 // Text returns a JSON string's content, any other value as compact JSON, and ""

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/standin"
 	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/terminal"
-	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
 	"github.com/incidentmesh/incidentmesh/internal/host"
 	"github.com/incidentmesh/incidentmesh/internal/pagerduty"
@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	sandboxToken = "INCIDENTMESH_SANDBOX_TOKEN"
 	demoIncident = "QDEMO1"
 	demoHints    = `Still serving. In another terminal, try:
   %[1]s sessions show pagerduty:` + demoIncident + `
@@ -62,13 +61,7 @@ func startSandbox(ctx context.Context, group *errgroup.Group, settings *host.Opt
 	group.Go(func() error { return host.ServeHTTP(ctx, listener, standIn) })
 	group.Go(func() error { standIn.SendWebhooks(ctx); return nil })
 
-	channel.ApiBaseUrl, channel.Token, channel.ClientCredentials = "http://"+listener.Addr().String(), &configv1.Secret{Secret: sandboxToken}, nil
-	settings.Secrets.Getenv = func(name string) string {
-		if name == sandboxToken {
-			return sandbox.UserKey
-		}
-		return store.Getenv(name)
-	}
+	settings.Secrets = standin.Redirect(channel, "http://"+listener.Addr().String(), store)
 	fmt.Fprintf(options.Out, "  PagerDuty  a local sandbox at %s; no real account is touched\n", channel.GetApiBaseUrl())
 	if options.Demo {
 		incident := sandbox.NewIncident(demoIncident)

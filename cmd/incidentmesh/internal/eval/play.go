@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/standin"
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
@@ -27,8 +28,7 @@ import (
 
 // The secrets that stand in for the channel's own. The second is never set.
 const (
-	sandboxToken = "INCIDENTMESH_SANDBOX_TOKEN"
-	noSecret     = "INCIDENTMESH_EVAL_UNSIGNED"
+	noSecret = "INCIDENTMESH_EVAL_UNSIGNED"
 )
 
 // Result is how a case went.
@@ -106,22 +106,16 @@ func withMesh(ctx context.Context, options host.Options, agent string, use func(
 
 // isolate takes away every way to a real incident, and the limits that would make a turn wait.
 func isolate(options host.Options, name, sandboxURL string) host.Options {
-	file, store := *options.Config, options.Secrets
+	file := *options.Config
 	file.Config = proto.CloneOf(file.Config)
 	agent := file.GetAgents()[name]
 	file.Agents, file.DefaultAgent, file.PublicUrl, file.MinReplicas, agent.Notify = map[string]*configv1.Agent{name: agent}, name, "", 0, nil
 	agent.Limits.TurnsPerHour, agent.Limits.TurnsPerSessionPerHour = 0, 0
 	if pd := agent.GetChannels().GetPagerduty(); pd != nil {
-		pd.DeliverReplies, pd.Approvers, pd.ClientCredentials, pd.ApiBaseUrl = false, nil, nil, sandboxURL
-		pd.Token, pd.WebhookSecret = &configv1.Secret{Secret: sandboxToken}, &configv1.Secret{Secret: noSecret}
+		pd.DeliverReplies, pd.Approvers, pd.WebhookSecret = false, nil, &configv1.Secret{Secret: noSecret}
+		options.Secrets = standin.Redirect(pd, sandboxURL, options.Secrets)
 	}
 	options.Config = &file
-	options.Secrets.Getenv = func(name string) string {
-		if name == sandboxToken {
-			return sandbox.UserKey
-		}
-		return store.Getenv(name)
-	}
 	return options
 }
 

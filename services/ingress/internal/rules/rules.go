@@ -15,6 +15,7 @@ import (
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/config"
 	"github.com/incidentmesh/incidentmesh/internal/template"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 	"github.com/incidentmesh/incidentmesh/services/ingress/internal/expr"
 )
 
@@ -86,7 +87,7 @@ func compile(env *cel.Env, at config.Place, spec *configv1.Rule) (rule, error) {
 		}
 	}
 	r := rule{
-		action:   sessionv1.Action(sessionv1.Action_value["ACTION_"+strings.ToUpper(cmp.Or(spec.GetDo(), "turn"))]),
+		action:   wire.Enum[sessionv1.Action](cmp.Or(spec.GetDo(), "turn")),
 		queue:    spec.GetQueue(),
 		priority: spec.GetPriority(),
 	}

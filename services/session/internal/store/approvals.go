@@ -13,8 +13,6 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
-const approvalStatePrefix = "APPROVAL_STATE_"
-
 // Approvals returns the approval with this code, or for "" the open ones.
 func (s *Store) Approvals(ctx context.Context, agent, code string) ([]*sessionv1.Approval, error) {
 	reply, err := s.run(ctx, s.scripts.listApprovals, agent, with(strings.ToUpper(code)))
@@ -67,7 +65,7 @@ func refusalsOf(code string) map[string]string {
 func (r *reader) approval(agent string) *sessionv1.Approval {
 	a := &sessionv1.Approval{
 		Agent: agent, Key: r.string(),
-		State:  sessionv1.ApprovalState(sessionv1.ApprovalState_value[approvalStatePrefix+strings.ToUpper(r.string())]),
+		State:  wire.Enum[sessionv1.ApprovalState](r.string()),
 		WorkId: r.string(),
 	}
 	asked, decided := r.event(), &sessionv1.Event{}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
+	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
 // arguments are a script's ARGV. The first encoding error is kept for the end.
@@ -163,7 +164,7 @@ func (r *reader) session(agent string) *sessionv1.Session {
 		CreatedAt:    timestamppb.New(time.UnixMicro(r.int())),
 		UpdatedAt:    timestamppb.New(time.UnixMilli(r.int())),
 		LastSequence: r.int(),
-		TurnState:    sessionv1.TurnState(sessionv1.TurnState_value["TURN_STATE_"+strings.ToUpper(r.string())]),
+		TurnState:    wire.Enum[sessionv1.TurnState](r.string()),
 		Turns:        int32(r.int()),
 		DeadLetters:  int32(r.int()),
 		OpenQuestion: r.int(),
@@ -181,8 +182,8 @@ func (r *reader) session(agent string) *sessionv1.Session {
 	if r.message(task) {
 		session.RunbookTask = task
 	}
-	task.State = sessionv1.RunbookTaskState(sessionv1.RunbookTaskState_value[runbookStatePrefix+strings.ToUpper(r.string())])
+	task.State = wire.Enum[sessionv1.RunbookTaskState](r.string())
 	session.EarlierOccurrences = int32(r.int())
-	session.LastOutcome = sessionv1.Outcome(sessionv1.Outcome_value["OUTCOME_"+strings.ToUpper(r.string())])
+	session.LastOutcome = wire.Enum[sessionv1.Outcome](r.string())
 	return session
 }

@@ -9,10 +9,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
-const (
-	runbookStatePrefix = "RUNBOOK_TASK_STATE_"
-	maxRunbookTasks    = 10_000
-)
+const maxRunbookTasks = 10_000
 
 // RunbookTasks returns the sessions of an agent's tasks in a runbook.
 func (s *Store) RunbookTasks(ctx context.Context, agent, id string) ([]*sessionv1.Session, error) {
@@ -35,9 +32,5 @@ func (s *Store) SetRunbookTask(ctx context.Context, agent string, task *sessionv
 	if err != nil {
 		return nil, err
 	}
-	if !reply.more() {
-		return nil, noSession(agent, key)
-	}
-	session := reply.session(agent)
-	return session, reply.err()
+	return reply.onlySession(agent, key)
 }

@@ -20,11 +20,16 @@ func (s *Store) Session(ctx context.Context, agent, key string) (*sessionv1.Sess
 	if err != nil {
 		return nil, err
 	}
-	if !reply.more() {
+	return reply.onlySession(agent, key)
+}
+
+// onlySession reads a reply that is one session's view, or empty if there is none.
+func (r *reader) onlySession(agent, key string) (*sessionv1.Session, error) {
+	if !r.more() {
 		return nil, noSession(agent, key)
 	}
-	session := reply.session(agent)
-	return session, reply.err()
+	session := r.session(agent)
+	return session, r.err()
 }
 
 func noSession(agent, key string) error {

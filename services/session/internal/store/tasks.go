@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -13,8 +12,6 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
-
-const statePrefix = "TASK_STATE_"
 
 // Task returns one task.
 func (s *Store) Task(ctx context.Context, agent string, req *sessionv1.GetTaskRequest) (*sessionv1.Task, error) {
@@ -60,7 +57,7 @@ func (s *Store) Tasks(ctx context.Context, agent string, req *sessionv1.ListTask
 func (r *reader) task() *sessionv1.Task {
 	return &sessionv1.Task{
 		Id: r.string(), Key: r.string(), Caller: r.string(), Conversation: r.string(),
-		State:     sessionv1.TaskState(sessionv1.TaskState_value[statePrefix+strings.ToUpper(r.string())]),
+		State:     wire.Enum[sessionv1.TaskState](r.string()),
 		CreatedAt: timestamppb.New(time.UnixMilli(r.int())),
 		UpdatedAt: timestamppb.New(time.UnixMicro(r.int())),
 		Collected: r.int(),
