@@ -36,9 +36,11 @@ type Pager struct {
 	requests  []string
 }
 
-// StartPager starts a sandbox that sends its webhooks to the mesh at the URL.
+// StartPager starts a sandbox that sends its webhooks to the mesh at the URL, unless the options name another.
 func StartPager(t testing.TB, meshURL string, options sandbox.Options) *Pager {
-	options.Webhook = func() (string, string) { return meshURL + "/v1/channels/pagerduty", SigningSecret }
+	if options.Webhook == nil {
+		options.Webhook = func() (string, string) { return meshURL + "/v1/channels/pagerduty", SigningSecret }
+	}
 	p := &Pager{Sandbox: sandbox.New(options)}
 	server := httptest.NewServer(http.HandlerFunc(p.serve))
 	var sending sync.WaitGroup

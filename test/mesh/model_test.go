@@ -13,6 +13,7 @@ import (
 
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/agui"
+	"github.com/incidentmesh/incidentmesh/internal/pagerduty/sandbox"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 	"github.com/incidentmesh/incidentmesh/test/harness"
 )
@@ -103,7 +104,10 @@ func TestModelLimits(t *testing.T) {
 
 func TestBuiltInToolsActOnlyOnTheirOwnIncident(t *testing.T) {
 	t.Parallel()
-	m := harness.Start(t, withCallers(harness.Setup{Agent: postingNotes + modelAgent(t, "",
+	// If the resolve's webhook came back first, it would void the call that follows.
+	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) {})
+	unheard := sandbox.Options{Webhook: func() (string, string) { return elsewhere, "" }}
+	m := harness.Start(t, withCallers(harness.Setup{Sandbox: unheard, Agent: postingNotes + modelAgent(t, "",
 		callingOnce("get_incident", "list_alerts", "list_notes", "list_earlier_incidents", `resolve_incident {"id": "Q2"}`, "acknowledge_incident"))}))
 	m.Pager.Open("Q2")
 	_, code := asking(m, "Q1")
