@@ -150,11 +150,14 @@ callers:
   everyone: {groups: [staff], scopes: [read]}
   oncall: {users: [Lead@example.com], scopes: [read, approve]}`}), openBrowser(t)
 	link := linkInNote(m, "Q1")
+	// An open console reloads itself once its cookie stops working, which would abort a navigation of ours.
+	leave := func() { b.do(chromedp.Navigate(m.URL + "/healthz")) }
 	signIn := func(claims string) {
+		leave()
 		issuer.SignsIn(claims)
 		_, err := chromedp.Call(b.ctx, network.ClearBrowserCookies, cdp.Empty{})
 		testkit.Must(t, err)
-		b.do(chromedp.Navigate(m.URL+"/healthz"), chromedp.Navigate(link))
+		b.do(chromedp.Navigate(link))
 		b.press("Use single sign-on")
 	}
 	signIn(`"email": "lead@example.com", "groups": ["guests"]`)
@@ -165,7 +168,8 @@ callers:
 	b.press("Allow this tool")
 	b.sees("approved by Team Lead via oncall")
 
+	leave()
 	m.SetSecret("SIGN_IN", "another-client-secret")
-	b.do(chromedp.Reload())
+	b.do(chromedp.Navigate(link))
 	b.sees("Use single sign-on")
 }
