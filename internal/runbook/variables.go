@@ -48,7 +48,9 @@ func (v Variables) Render(ctx context.Context, t *template.Template, more liquid
 	maps.Copy(bindings, more)
 	if book := v.Task.GetRunbook(); book != nil {
 		bindings["Runbook"] = map[string]string{"id": book.GetId(), "name": book.GetName(), "description": book.GetDescription()}
-		bindings["Task"] = map[string]any{"id": v.Task.GetId(), "number": v.Task.GetNumber(), "name": v.Task.GetName(), "description": v.Task.GetDescription()}
+		bindings["Task"] = map[string]any{
+			"id": v.Task.GetId(), "number": v.Task.GetNumber(), "name": v.Task.GetName(), "description": v.Task.GetDescription(), "stage": v.Task.GetStage(),
+		}
 	}
 	var missing []string
 	for _, key := range t.Keys(responseVariable) {

@@ -38,19 +38,19 @@ func TestCutoversTwelveSteps(t *testing.T) {
   dialect: cutover
   auth: {bearer: {secret: KEY}}
   headers: {X-Runbook: "{{Runbook.name}}"}
-  payload: '{"task_id": {{Task.id}}, "runbook_id": {{Runbook.id}}, "task_name": "{{Task.name}}"}'`}))
+  payload: '{"task_id": {{Task.id}}, "runbook_id": {{Runbook.id}}, "task_name": "{{Task.name}}", "stage": "{{Task.stage}}"}'`}))
 	const inTask = `"session": "runbook:77:4",`
 
 	t.Log("1: the connection")
 	testkit.Contains(t, m.Check(true), "AG-UI, cutover dialect")
 
 	t.Log("2, 3: starting a task sends its prompt")
-	equal(t, startTask(m, 4, "Check {{Task.name}}", `"name": "the \"db\"", "runbook": {"name": "Failover"}`).Status, http.StatusOK)
+	equal(t, startTask(m, 4, "Check {{Task.name}}", `"name": "the \"db\"", "stage": "in-progress", "runbook": {"name": "Failover"}`).Status, http.StatusOK)
 	run := testkit.Receive(t, o.runs)
 	equal(t, run.history(), []string{`user:Check the "db"`})
 
 	t.Log("7, 8: the payload, the credential and the headers")
-	testkit.Contains(t, run.Body, `"task_id":4`, `"runbook_id":77`, `"task_name":"the \"db\""`, `"thread_id":`, `"run_id":`, `"forwarded_props":{}`)
+	testkit.Contains(t, run.Body, `"task_id":4`, `"stage":"in-progress"`, `"runbook_id":77`, `"task_name":"the \"db\""`, `"thread_id":`, `"run_id":`, `"forwarded_props":{}`)
 	equal(t, []string{run.Header.Get("Authorization"), run.Header.Get("X-Runbook"), run.Header.Get("Accept")}, []string{"Bearer the-credential", "Failover", "text/event-stream"})
 
 	t.Log("4, 5, 9: a message, whose reply streams, with a tool call")

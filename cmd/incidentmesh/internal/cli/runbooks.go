@@ -72,6 +72,7 @@ func startTaskCommand() *cobra.Command {
 	flags.StringVar(&req.Task.Id, "id", "", "Task.id, if it is not the task's number")
 	flags.StringVar(&req.Task.Name, "name", "", "Task.name")
 	flags.StringVar(&req.Task.Description, "description", "", "Task.description")
+	flags.StringVar(&req.Task.Stage, "stage", "", "Task.stage")
 	flags.StringVar(&req.Task.Runbook.Name, "runbook-name", "", "Runbook.name")
 	flags.StringVar(&req.Task.Runbook.Description, "runbook-description", "", "Runbook.description")
 	return cmd

@@ -433,7 +433,9 @@ type RunbookTask struct {
 	// True in a rehearsal, in which nothing is delivered.
 	Rehearsal bool `protobuf:"varint,6,opt,name=rehearsal,proto3" json:"rehearsal,omitempty"`
 	// Where it stands. Session sets this.
-	State         RunbookTaskState `protobuf:"varint,7,opt,name=state,proto3,enum=incidentmesh.session.v1.RunbookTaskState" json:"state,omitempty"`
+	State RunbookTaskState `protobuf:"varint,7,opt,name=state,proto3,enum=incidentmesh.session.v1.RunbookTaskState" json:"state,omitempty"`
+	// Its stage, as the tool that runs the runbook names it.
+	Stage         string `protobuf:"bytes,8,opt,name=stage,proto3" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,6 +517,13 @@ func (x *RunbookTask) GetState() RunbookTaskState {
 		return x.State
 	}
 	return RunbookTaskState_RUNBOOK_TASK_STATE_UNSPECIFIED
+}
+
+func (x *RunbookTask) GetStage() string {
+	if x != nil {
+		return x.Stage
+	}
+	return ""
 }
 
 // A grouping of tasks, which exists as long as one of them does.
@@ -620,7 +629,7 @@ const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\aremarks\x18\a \x03(\v2\x1f.incidentmesh.session.v1.RemarkR\aremarks\"R\n" +
 	"\x06Remark\x124\n" +
 	"\x05actor\x18\x01 \x01(\v2\x1e.incidentmesh.session.v1.ActorR\x05actor\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xb6\x02\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xd6\x02\n" +
 	"\vRunbookTask\x12B\n" +
 	"\arunbook\x18\x01 \x01(\v2 .incidentmesh.session.v1.RunbookB\x06\xbaH\x03\xc8\x01\x01R\arunbook\x12\x1f\n" +
 	"\x06number\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x01R\x06number\x12\x18\n" +
@@ -628,7 +637,8 @@ const file_incidentmesh_session_v1_session_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04name\x12+\n" +
 	"\vdescription\x18\x05 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\vdescription\x12\x1c\n" +
 	"\trehearsal\x18\x06 \x01(\bR\trehearsal\x12?\n" +
-	"\x05state\x18\a \x01(\x0e2).incidentmesh.session.v1.RunbookTaskStateR\x05state\"\x8f\x01\n" +
+	"\x05state\x18\a \x01(\x0e2).incidentmesh.session.v1.RunbookTaskStateR\x05state\x12\x1e\n" +
+	"\x05stage\x18\b \x01(\tB\b\xbaH\x05r\x03(\x80\x02R\x05stage\"\x8f\x01\n" +
 	"\aRunbook\x129\n" +
 	"\x02id\x18\x01 \x01(\tB)\xbaH&r$2\"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x02id\x12\x1c\n" +
 	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x04name\x12+\n" +

@@ -95,6 +95,7 @@ func (t *Turn) RunbookTask() string {
 	out.field("About the runbook", task.GetRunbook().GetDescription())
 	out.field("Task", strings.TrimSpace(fmt.Sprint(task.GetNumber(), " ", task.GetName())))
 	out.field("About the task", task.GetDescription())
+	out.field("Stage", task.GetStage())
 	if task.GetRehearsal() {
 		out.field("Rehearsal", "yes")
 	}
