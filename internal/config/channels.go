@@ -45,3 +45,6 @@ func ChannelPath(agent, channel string) string {
 func StartsTurnByDefault(eventType string) bool {
 	return eventType == "incident.triggered" || eventType == "incident.reopened"
 }
+
+// SolidPingCommentBytes is where SolidPing cuts a comment or an agent's reply.
+const SolidPingCommentBytes = 4096

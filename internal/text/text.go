@@ -17,10 +17,16 @@ func Decode(data []byte) []byte {
 }
 
 // Clip returns s in at most limit bytes, ending in a mark if it had to be cut.
-func Clip(s string, limit int) string {
-	const mark = " [cut]"
+func Clip(s string, limit int) string { return ClipWithLink(s, limit, "") }
+
+// ClipWithLink is [Clip] with a link to the whole after the mark. The link may be empty.
+func ClipWithLink(s string, limit int, link string) string {
 	if len(s) <= limit {
 		return s
+	}
+	mark := " [cut]"
+	if link != "" {
+		mark += "\n\nThe rest: " + link
 	}
 	end := max(0, limit-len(mark))
 	for end > 0 && !utf8.RuneStart(s[end]) {

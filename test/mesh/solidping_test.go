@@ -2,6 +2,7 @@ package mesh_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/testkit"
 	"github.com/incidentmesh/incidentmesh/test/harness"
+	"github.com/incidentmesh/incidentmesh/worker"
 )
 
 const incidentUID = "11111111-1111-4111-8111-111111111111"
@@ -35,6 +37,8 @@ func (a rpcAnswer) quiet(t *testing.T) {
 	testkit.Contains(t, string(a.Result), `{"message":`)
 	testkit.Lacks(t, string(a.Result), `"text"`)
 }
+
+const cutForSolidPing = " [cut]\n\nThe rest: " + harness.PublicURL + "/#/sessions/responder/caller:bot:" + incidentUID
 
 func TestSolidPingsSequence(t *testing.T) {
 	t.Parallel()
@@ -62,7 +66,8 @@ func TestSolidPingsSequence(t *testing.T) {
 	close(release)
 	m.Await(&ingressv1.ReceiveResponse{Session: key}, "turn_ended")
 	polled := callAs(m, "bot", rpc("GetTask", byID(task.ID)))
-	equal(t, []int{len(polled.task(t).Artifacts), len(polled.task(t).Artifacts[0].Parts), len(polled.Result) >> 19}, []int{1, 1, 0})
+	equal(t, []int{len(polled.task(t).Artifacts), len(polled.task(t).Artifacts[0].Parts), len(polled.task(t).Artifacts[0].Parts[0].Text())}, []int{1, 1, 4096})
+	testkit.Contains(t, polled.task(t).Artifacts[0].Parts[0].Text(), "<"+cutForSolidPing)
 
 	callAs(m, "bot", solidPingEvent("resolved", "resolved")).quiet(t)
 	callAs(m, "bot", solidPingEvent("unacknowledged", "active")).quiet(t)
@@ -117,7 +122,7 @@ func TestSolidPingGetsACommentOnlyForWhatPollingMissed(t *testing.T) {
 	testkit.Contains(t, m.Await(harness.After(session, missed), "delivered").GetDelivered().GetReceipt(), "fetched it itself")
 	mu.Lock()
 	defer mu.Unlock()
-	equal(t, []any{len(comments), len(comments[0]) <= 4096, strings.HasSuffix(comments[0], "é [cut]")}, []any{1, true, true})
+	equal(t, []any{len(comments), len(comments[0]) <= 4096, strings.HasSuffix(comments[0], "é"+cutForSolidPing)}, []any{1, true, true})
 }
 
 func TestAnotherCallerCannotPassForSolidPing(t *testing.T) {
@@ -128,4 +133,16 @@ func TestAnotherCallerCannotPassForSolidPing(t *testing.T) {
 	testkit.Must(t, err)
 	equal(t, len(claimed.GetWork()), 0)
 	equal(t, m.Session("caller:bot:"+incidentUID).GetIncident().GetAlertKey(), "")
+}
+
+func TestSolidPingIsToldToDecideByCommand(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, withCallers(harness.Setup{Agent: ownAgent + "channels: {solidping: {callers: [bot]}}"}))
+	m.Work(worker.Turns, func(_ context.Context, turn *worker.Work) error {
+		return turn.Ask("A lock.", &sessionv1.ToolCall{Id: "1", Name: "terminate", Arguments: "{}"})
+	})
+	task := callAs(m, "bot", bytes.Replace(solidPingEvent("created", "active"), []byte("true"), []byte("false"), 1)).task(t)
+	equal(t, task.Status.State, a2a.TaskStateInputRequired)
+	testkit.Contains(t, task.Status.Message.Parts[0].Text(), "terminate", "incidentmesh approvals approve ")
+	testkit.Lacks(t, task.Status.Message.Parts[0].Text(), "message on this task")
 }

@@ -77,7 +77,7 @@ func (s *Server) Call(req *ingressv1.CallRequest, out respond.Stream) error {
 
 // versionAsked returns the version in the header or else the query, without its patch.
 func versionAsked(ctx context.Context, inQuery string) string {
-	numbers := strings.Split(strings.TrimSpace(cmp.Or(request.Header(ctx).Get(versionHeader), inQuery)), ".")
+	numbers := strings.Split(strings.TrimSpace(cmp.Or(request.Header(ctx).Get(a2a.SvcParamVersion), inQuery)), ".")
 	return strings.Join(numbers[:min(len(numbers), 2)], ".")
 }
 

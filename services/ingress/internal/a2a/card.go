@@ -73,7 +73,7 @@ func (s *Server) GetCard(ctx context.Context, req *ingressv1.GetCardRequest) (*h
 		c.SecuritySchemes = json.RawMessage(`{"bearer": {"type": "http", "scheme": "bearer", "httpAuthSecurityScheme": {"scheme": "bearer"}}}`)
 	}
 	data, err := json.Marshal(c)
-	request.SetHeader(ctx, "Vary", versionHeader)
+	request.SetHeader(ctx, "Vary", a2a.SvcParamVersion)
 	request.SetHeader(ctx, "Cache-Control", "max-age=300")
 	request.SetHeader(ctx, "ETag", strconv.Quote(source.Digest(string(data))))
 	return &httpbody.HttpBody{ContentType: "application/json", Data: data}, err

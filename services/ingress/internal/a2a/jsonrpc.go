@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	versionHeader = "A2A-Version"
-	current       = "1.0"
-	legacy        = "0.3"
+	current = string(a2a.Version)
+	legacy  = string(a2av0.Version)
 )
 
 type rpcRequest struct {

@@ -52,9 +52,9 @@ func (c *call) send(ctx context.Context) error {
 		return err
 	}
 	if events := task.GetEvents(); !r.config.ReturnImmediately && len(events) == 2 && events[1].GetTurnEnded().GetDirect() {
-		return c.answer(rpcResponse{Result: c.encode(directReply(task))})
+		return c.answer(rpcResponse{Result: c.encode(c.directReply(task))})
 	}
-	return c.answer(rpcResponse{Result: c.encode(viewOf(task, r.config.HistoryLength))})
+	return c.answer(rpcResponse{Result: c.encode(c.viewOf(task, r.config.HistoryLength))})
 }
 
 // acknowledgement has no text, which is the one answer that SolidPing does not post.

@@ -50,9 +50,9 @@ func (c *call) subscribe(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !stateOf(task).Terminal():
-		return c.stream(ctx, c.chats.OfTask(ctx, c.agent, task), viewOf(task, nil), lastEvent(task).GetSequence())
+		return c.stream(ctx, c.chats.OfTask(ctx, c.agent, task), c.viewOf(task, nil), lastEvent(task).GetSequence())
 	case c.legacy:
-		return c.emit(viewOf(task, nil))
+		return c.emit(c.viewOf(task, nil))
 	default:
 		return a2a.NewError(a2a.ErrUnsupportedOperation, "the task has ended; get it instead")
 	}

@@ -75,7 +75,7 @@ func (c *call) get(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.answerTask(viewOf(task, historyLength))
+	return c.answerTask(c.viewOf(task, historyLength))
 }
 
 func (c *call) cancel(ctx context.Context) error {
@@ -84,7 +84,7 @@ func (c *call) cancel(ctx context.Context) error {
 	case err != nil:
 		return err
 	case task.GetState() == sessionv1.TaskState_TASK_STATE_CANCELED && !c.legacy:
-		return c.answerTask(viewOf(task, nil))
+		return c.answerTask(c.viewOf(task, nil))
 	case stateOf(task).Terminal():
 		return a2a.NewError(a2a.ErrTaskNotCancelable, "the task has ended")
 	}
@@ -102,7 +102,7 @@ func (c *call) cancel(ctx context.Context) error {
 	if task, err = c.task(ctx, task.GetId()); err != nil {
 		return err
 	}
-	return c.answerTask(viewOf(task, nil))
+	return c.answerTask(c.viewOf(task, nil))
 }
 
 type listRequest struct {
@@ -131,7 +131,7 @@ func (c *call) list(ctx context.Context) error {
 	page := a2a.ListTasksResponse{Tasks: []*a2a.Task{}, PageSize: size, TotalSize: int(found.GetTotalSize()), NextPageToken: found.GetNextPageToken()}
 	for _, task := range found.GetTasks() {
 		hideAddresses(ctx, task)
-		view := viewOf(task, req.HistoryLength)
+		view := c.viewOf(task, req.HistoryLength)
 		if !req.IncludeArtifacts {
 			view.Artifacts = nil
 		}

@@ -15,9 +15,6 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/text"
 )
 
-// SolidPing shows 4 KiB, and gives up on an answer above 1 MiB. JSON can make a text six times as long.
-const maxSolidPingReply = 64 << 10
-
 // states has A2A's name for each of session's, in their order.
 func states() []a2a.TaskState {
 	return []a2a.TaskState{
@@ -46,14 +43,10 @@ func forSolidPing(task *sessionv1.Task) bool {
 }
 
 // viewOf returns a task as A2A has it, with at most so much history if a length is given.
-func viewOf(task *sessionv1.Task, historyLength *int) *a2a.Task {
+func (c *call) viewOf(task *sessionv1.Task, historyLength *int) *a2a.Task {
 	if forSolidPing(task) {
 		historyLength = cmp.Or(historyLength, new(0))
-		for _, event := range task.GetEvents() {
-			if ended := event.GetTurnEnded(); ended != nil {
-				ended.Reply, ended.Attachments = text.Clip(ended.GetReply(), maxSolidPingReply), nil
-			}
-		}
+		c.fitSolidPing(task)
 	}
 	info := infoOf(task)
 	view := &a2a.Task{ID: info.TaskID, ContextID: info.ContextID, Status: statusOf(task)}
@@ -74,6 +67,16 @@ func viewOf(task *sessionv1.Task, historyLength *int) *a2a.Task {
 		view.History = view.History[max(0, len(view.History)-*historyLength):]
 	}
 	return view
+}
+
+// fitSolidPing cuts replies where SolidPing would, and links to the rest.
+func (c *call) fitSolidPing(task *sessionv1.Task) {
+	link := c.env.Config.ConsoleLink(c.agent, task.GetKey())
+	for _, event := range task.GetEvents() {
+		if ended := event.GetTurnEnded(); ended != nil {
+			ended.Reply, ended.Attachments = text.ClipWithLink(ended.GetReply(), config.SolidPingCommentBytes, link), nil
+		}
+	}
 }
 
 func asks(end *sessionv1.Event) bool {
@@ -112,7 +115,10 @@ func agentMessage(info a2a.TaskInfo, event *sessionv1.Event, text string, attach
 }
 
 // directReply is the answer of an agent that made no task.
-func directReply(task *sessionv1.Task) *a2a.Message {
+func (c *call) directReply(task *sessionv1.Task) *a2a.Message {
+	if forSolidPing(task) {
+		c.fitSolidPing(task)
+	}
 	end := lastEvent(task)
 	return agentMessage(a2a.TaskInfo{ContextID: task.GetConversation()}, end, end.GetTurnEnded().GetReply(), end.GetTurnEnded().GetAttachments())
 }

@@ -18,6 +18,7 @@ import (
 	configv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/config/v1"
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/auth"
+	"github.com/incidentmesh/incidentmesh/internal/config"
 	"github.com/incidentmesh/incidentmesh/internal/egress"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
 	"github.com/incidentmesh/incidentmesh/internal/host"
@@ -28,7 +29,6 @@ import (
 )
 
 const (
-	maxCommentBytes = 4096
 	// How often a held outcome looks whether SolidPing has fetched it.
 	lookEvery     = 15 * time.Second
 	searchTimeout = 30 * time.Second
@@ -101,7 +101,7 @@ type event struct {
 func (s *Sink) Post(ctx context.Context, target string, outcome *delivery.Outcome) (string, error) {
 	body, err := json.Marshal(struct {
 		Text string `json:"text"`
-	}{text.Clip(marker.For(outcome.ID)+"\n"+outcome.Text(maxCommentBytes), maxCommentBytes)})
+	}{text.ClipWithLink(marker.For(outcome.ID)+"\n"+outcome.Text(config.SolidPingCommentBytes), config.SolidPingCommentBytes, outcome.Link)})
 	if err != nil {
 		return "", err
 	}

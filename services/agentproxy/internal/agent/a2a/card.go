@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
@@ -99,7 +100,7 @@ func (a *Agent) fetchPeer(ctx context.Context) (*peer, error) {
 		return nil, err
 	}
 	req.Header.Set("Accept", "application/json")
-	req.Header.Set(versionHeader, current)
+	req.Header.Set(a2a.SvcParamVersion, current)
 	answer, err := egress.Exchange(a.http, req)
 	if err != nil {
 		return nil, fmt.Errorf("cannot fetch the agent's card: %w", err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
 	"github.com/incidentmesh/incidentmesh/internal/egress"
 	"github.com/incidentmesh/incidentmesh/internal/fault"
@@ -28,9 +29,8 @@ const (
 	// How much of a task's history is searched for a message.
 	searchedHistory = 100
 
-	versionHeader = "A2A-Version"
-	current       = "1.0"
-	legacy        = "0.3"
+	current = string(a2a.Version)
+	legacy  = string(a2av0.Version)
 )
 
 var errStreamEnded = errors.New("its stream ended before it named a task")
@@ -134,7 +134,7 @@ func (p *peer) call(do func(a2aclient.ServiceParams) error) (err error) {
 	}()
 	params := a2aclient.ServiceParams{a2a.SvcParamExtensions: {hitlURI}}
 	if p.version == current {
-		params[versionHeader] = []string{current}
+		params[a2a.SvcParamVersion] = []string{current}
 	}
 	err = do(params)
 	_, neverArrived := errors.AsType[*url.Error](err)
