@@ -3,6 +3,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/spf13/cobra"
@@ -35,8 +36,22 @@ func versionCommand() *cobra.Command {
 // fails on a name that it does not have.
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: summary, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
+	for _, member := range commands {
+		member.Args = withUsage(member.Args)
+		cmd.AddCommand(member)
+	}
 	return cmd
+}
+
+// withUsage says which arguments are meant, where cobra says only how many.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		err := check(cmd, args)
+		if err != nil && !cmd.HasSubCommands() {
+			return fmt.Errorf("%w; usage: %s", err, cmd.UseLine())
+		}
+		return err
+	}
 }
 
 // optionalConfig returns nil if no config was asked for and the default file is missing.

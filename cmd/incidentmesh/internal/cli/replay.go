@@ -3,14 +3,18 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/incidentmesh/incidentmesh/cmd/incidentmesh/internal/terminal"
 	ingressv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/ingress/v1"
@@ -65,12 +69,24 @@ func (r *replay) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	r.awaitStart(ctx)
 	for _, delivery := range deliveries {
 		if err := r.post(ctx, delivery, secret); err != nil {
 			return fmt.Errorf("%s: %w", delivery.eventType, err)
 		}
 	}
 	return nil
+}
+
+// awaitStart gives a mesh that was started just before a moment to listen. If it
+// does not, the first post says so.
+func (r *replay) awaitStart(ctx context.Context) {
+	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.address("/healthz"), nil)
+		if err != nil || !errors.Is(r.send(req, &emptypb.Empty{}), syscall.ECONNREFUSED) {
+			return
+		}
+	}
 }
 
 // makeUp has PagerDuty itself trigger the incident, and a person do the rest.

@@ -3,6 +3,7 @@
 package eval
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,9 +24,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
-const (
-	alertsFile = "alerts.json"
-)
+const alertsFile = "alerts.json"
 
 // Case is a folder of saved events, with what is expected of them.
 type Case struct {
@@ -78,16 +77,16 @@ func loadCase(dir string) (*Case, error) {
 	}
 	c := &Case{Name: filepath.ToSlash(dir)}
 	for _, entry := range entries {
-		name := entry.Name()
-		if entry.IsDir() || strings.HasPrefix(name, ".") || !slices.Contains([]string{".json", ".cel"}, strings.ToLower(filepath.Ext(name))) {
+		name := strings.TrimSuffix(strings.ToLower(entry.Name()), ".txt") // Some editors add it unasked.
+		if entry.IsDir() || strings.HasPrefix(name, ".") || !slices.Contains([]string{".json", ".cel"}, filepath.Ext(name)) {
 			continue
 		}
-		data, err := os.ReadFile(filepath.Join(dir, name))
+		data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
 		if err == nil {
-			err = c.addFile(strings.ToLower(name), text.Decode(data))
+			err = c.addFile(name, text.Decode(data))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
+			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, entry.Name()), err)
 		}
 	}
 	switch {
@@ -113,7 +112,10 @@ func (c *Case) addFile(name string, data []byte) error {
 		pagerduty.Webhook
 		Alerts []pagerduty.Alert
 	}
-	switch err := wire.Unmarshal(data, &file); {
+	err := wire.Unmarshal(data, &file)
+	switch malformed, isMalformed := errors.AsType[*json.SyntaxError](err); {
+	case isMalformed:
+		return fmt.Errorf("line %d: %w", bytes.Count(data[:malformed.Offset], []byte("\n"))+1, err)
 	case err != nil:
 		return err
 	case name == alertsFile && len(file.Alerts) > 0:
@@ -121,7 +123,11 @@ func (c *Case) addFile(name string, data []byte) error {
 	case file.Session != nil:
 		return c.addExport(file.Export)
 	case file.Event.EventType != "":
-		s := step{at: wire.Time(file.Event.OccurredAt).AsTime(), delivery: data}
+		at := wire.Time(file.Event.OccurredAt)
+		if at == nil {
+			return fmt.Errorf("event.occurred_at is %q, and the order of events needs a time such as 2027-01-02T03:04:05Z", file.Event.OccurredAt)
+		}
+		s := step{at: at.AsTime(), delivery: data}
 		if kind, _ := pagerduty.LookUp(file.Event.EventType); kind.Family == pagerduty.FamilyIncident {
 			_ = wire.Unmarshal(file.Event.Data, &s.incident) // The mesh says what is wrong with it.
 		}

@@ -82,7 +82,8 @@ func parseExpectations(source string) (all []expectation, err error) {
 }
 
 // unmet returns the expectations that do not hold.
-func (c *Case) unmet(observed *Observed) (failures []string) {
+func (c *Case) unmet(observed *Observed) []string {
+	failures := []string{}
 	for _, e := range c.expect {
 		if value, _, err := e.program.Eval(observed.variables()); err != nil {
 			failures = append(failures, fmt.Sprintf("%s: %v", e.source, err))

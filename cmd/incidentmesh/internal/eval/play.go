@@ -41,7 +41,10 @@ type Result struct {
 
 // Play runs a case in a mesh that starts empty. An error is one of its failures.
 func (c *Case) Play(ctx context.Context, options host.Options, agent string) *Result {
-	result, began := &Result{Name: c.Name}, time.Now()
+	none := []string{} // JSON would have null for nil.
+	result, began := &Result{Name: c.Name, Observed: Observed{
+		Decisions: none, Outcomes: none, Replies: none, Tools: none, Asked: none, Calls: []Call{}, Reasons: none,
+	}}, time.Now()
 	err := withMesh(ctx, options, agent, func(ctx context.Context, p *player) error {
 		for _, s := range c.steps {
 			if s.incident.ID != "" {
