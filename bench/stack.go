@@ -35,6 +35,8 @@ const (
 	apart = "four processes"
 )
 
+func services() []string { return []string{"session", "writeback", "agentproxy", "ingress"} }
+
 // A stack is one pipeline, with a Redis and upstreams of its own.
 type stack struct {
 	*upstream
@@ -48,17 +50,23 @@ type stack struct {
 	sent int
 }
 
-func freeAddress() string {
-	listener := get(new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"))
-	must(listener.Close())
-	return listener.Addr().String()
+// freeAddresses returns loopback addresses that differ, since all are held until the last is found.
+func freeAddresses(names ...string) map[string]string {
+	addresses := map[string]string{}
+	for _, name := range names {
+		listener := get(new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"))
+		defer func() { must(listener.Close()) }()
+		addresses[name] = listener.Addr().String()
+	}
+	return addresses
 }
 
 // start runs a pipeline. Agent is the mesh's agent in YAML, in which $UPSTREAM is the mocks' URL.
 func start(pipeline, agent string) *stack {
-	listen, redisAddress := freeAddress(), freeAddress()
+	mocks, addresses := startUpstream(), freeAddresses(append(services(), "http", "redis")...)
+	listen, redisAddress := addresses["http"], addresses["redis"]
 	s := &stack{
-		upstream: startUpstream(), dir: get(os.MkdirTemp("", "incidentmesh-bench")), url: "http://" + listen,
+		upstream: mocks, dir: get(os.MkdirTemp("", "incidentmesh-bench")), url: "http://" + listen,
 		redis:  redis.NewClient(&redis.Options{Addr: redisAddress}),
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}},
 	}
@@ -86,10 +94,9 @@ func start(pipeline, agent string) *stack {
 	case serve:
 		s.processes = append(s.processes, s.spawn(env, "bin/incidentmesh", "serve"))
 	case apart:
-		addresses := map[string]string{"session": freeAddress(), "writeback": freeAddress(), "agentproxy": freeAddress(), "ingress": freeAddress()}
 		env = append(env, "INCIDENTMESH_MESH_TOKEN=mesh-"+token, "INCIDENTMESH_SESSION_ADDR="+addresses["session"], "INCIDENTMESH_WRITEBACK_ADDR="+addresses["writeback"])
-		for service, address := range addresses {
-			s.processes = append(s.processes, s.spawn(env, "bin/incidentmesh-"+service, "--grpc-listen", address))
+		for _, service := range services() {
+			s.processes = append(s.processes, s.spawn(env, "bin/incidentmesh-"+service, "--grpc-listen", addresses[service]))
 		}
 	}
 	await("it is ready", func() bool {
