@@ -37,6 +37,19 @@ func TestRefusesARedisThatCouldLoseData(t *testing.T) {
 	}
 }
 
+func TestAShortLogTakesLittleMemory(t *testing.T) {
+	t.Parallel()
+	for most, args := range map[int64][]string{2000: nil, 6000: {"--rename-command", "COPY", ""}} {
+		f := open(t, "standalone", testkit.StartRedis(t, args...).URL(), Options{})
+		f.admit(message("a", turn, "first"), message("a", turn, "second"))
+		f.equal(f.kinds("a"), []string{"message", "message"})
+		used, err := f.redis.MemoryUsage(t.Context(), scriptKeys(agent)[0]+"log:a").Result()
+		if testkit.Must(t, err); used > most {
+			t.Errorf("with %v the log takes %d bytes", args, used)
+		}
+	}
+}
+
 func TestRefusesAnotherFormat(t *testing.T) {
 	onEachRedis(t, Options{}, func(f fixture) {
 		f.equal(f.redis.GetSet(f.Context(), formatKey, "99").Val(), format)

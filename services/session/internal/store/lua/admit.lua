@@ -80,7 +80,8 @@ local function start_turn(a, route, question)
     return log(a.key, a.event, load_work(joined), 'input'), joined, ''
   end
   if a.opens_task then open_task(a.task, a.caller, a.key, a.conversation) end
-  local task = load_task(a.task ~= '' and a.task or question and question.task or '')
+  local task_id = a.task ~= '' and a.task or question and question.task
+  local task = task_id and load_task(task_id)
   turn.task = task and task.id
   local sequence = log(a.key, a.event, turn, a.mergeable and 'input' or 'own')
   if task then add_task_event(task, sequence) end

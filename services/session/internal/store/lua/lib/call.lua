@@ -38,10 +38,12 @@ local function reply(value)
   return { value, tally }
 end
 
--- The named fields of a hash as a table. One that is missing is false.
+-- The named fields of a hash as a table. One that is missing is nil.
 local function fields(key, ...)
   local names, values, found = { ... }, call('HMGET', key, ...), {}
-  for i = 1, #names do found[names[i]] = values[i] end
+  for i = 1, #names do
+    if values[i] then found[names[i]] = values[i] end
+  end
   return found
 end
 

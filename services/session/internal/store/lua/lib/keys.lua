@@ -24,6 +24,8 @@ local keys = {
   dead = root .. 'dead',
   -- A sorted set of the codes of open approvals, by when they were asked.
   approvals = root .. 'approvals',
+  -- It exists only while a script runs.
+  spare = root .. 'spare',
 }
 
 -- A hash, a stream of events with ids "<sequence>-0", and a stream of text

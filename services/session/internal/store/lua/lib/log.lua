@@ -18,9 +18,17 @@ local function sequence_of(entry) return tonumber(string.match(entry[1], '^%d+')
 -- The newest this many events of a session are kept for as long as the session is.
 local ALWAYS_KEPT = 10000
 
+-- Redis sets 4 KB aside for a new stream, which is three times what most incidents
+-- come to. A copy is only as large as its content, and grows with it. Before
+-- 6.2, Redis has no COPY and sets nothing aside.
+local function shrink_log(key)
+  if redis.pcall('COPY', keys.log(key), keys.spare) == 1 then call('RENAME', keys.spare, keys.log(key)) end
+end
+
 local function log(key, event, work, role)
   local sequence = call('HINCRBY', keys.session(key), 'sequence', 1)
   add_entry(keys.log(key), sequence .. '-0', event, work, role)
+  if sequence == 1 then shrink_log(key) end
   if sequence == ALWAYS_KEPT + 1 then call('SADD', keys.long, key) end
   call('ZADD', keys.activity, now_text, key)
   wake('session ' .. key)
