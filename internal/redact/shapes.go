@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"math/bits"
 	"regexp"
 	"strings"
 )
@@ -45,15 +46,28 @@ var shapes = []shape{
 	labelled(secretWord+`\\?"\s*:\s*\\?"([^"\\]{4,})`, "passw", `secret"`, `secret\`, `token"`, `token\`, "apikey", "api_key", "api-key", "accesskey", "access_key"),
 }
 
-// startSieve has a shape's bit at [i][c] if one of its starts can have the byte c at i, in either case.
-var startSieve = func() (sieve [4][256]uint64) {
-	for bit, shape := range shapes {
-		for _, start := range shape.starts {
-			for i := range sieve {
-				for c := range 256 {
-					if i >= len(start) || lowerByte(byte(c)) == start[i] {
-						sieve[i][c] |= 1 << bit
-					}
+// A probe is one start of one shape. There may be 64 of them.
+type probe struct {
+	*shape
+	start string
+}
+
+var probes = func() (all []probe) {
+	for i := range shapes {
+		for _, start := range shapes[i].starts {
+			all = append(all, probe{&shapes[i], start})
+		}
+	}
+	return all
+}()
+
+// sieve has a probe's bit at [i][c] if its start can have the byte c at i, in either case.
+var sieve = func() (sieve [4][256]uint64) {
+	for bit, probe := range probes {
+		for i := range sieve {
+			for c := range 256 {
+				if i >= len(probe.start) || lowerByte(byte(c)) == probe.start[i] {
+					sieve[i][c] |= 1 << bit
 				}
 			}
 		}
@@ -61,45 +75,44 @@ var startSieve = func() (sieve [4][256]uint64) {
 	return sieve
 }()
 
-// likelyShapes rules out most shapes in one pass, where a search for each start would take forty.
+// likelyProbes rules out most probes in one pass, where a search for each would take forty.
 // No credential is as short as the sieve.
-func likelyShapes(s string) (bits uint64) {
+func likelyProbes(s string) (likely uint64) {
 	for i := 3; i < len(s); i++ {
-		bits |= startSieve[0][s[i-3]] & startSieve[1][s[i-2]] & startSieve[2][s[i-1]] & startSieve[3][s[i]]
+		likely |= sieve[0][s[i-3]] & sieve[1][s[i-2]] & sieve[2][s[i-1]] & sieve[3][s[i]]
 	}
-	return bits
+	return likely
 }
 
 func maskShapes(s string) string {
-	likely, lower := likelyShapes(s), ""
-	for bit, shape := range shapes {
-		if likely&(1<<bit) == 0 || !strings.Contains(s, shape.needs) {
+	var lower string
+	for likely := likelyProbes(s); likely != 0; likely &= likely - 1 {
+		probe := probes[bits.TrailingZeros64(likely)]
+		if !strings.Contains(s, probe.needs) {
 			continue
 		}
 		if lower == "" {
 			lower = lowerASCII(s)
 		}
-		for _, start := range shape.starts {
-			if masked, changed := shape.mask(s, lower, start); changed {
-				s, lower = masked, lowerASCII(masked)
-			}
+		if masked, changed := probe.mask(s, lower); changed {
+			s, lower = masked, ""
 		}
 	}
 	return s
 }
 
-func (shape shape) mask(s, lower, start string) (masked string, changed bool) {
+func (p probe) mask(s, lower string) (masked string, changed bool) {
 	var out strings.Builder
 	copied := 0
 	for at := 0; ; {
-		found := strings.Index(lower[at:], start)
+		found := strings.Index(lower[at:], p.start)
 		if found < 0 {
 			break
 		}
 		at += found
 		var match []int
-		if !shape.wordStart || startsWord(lower, at) {
-			match = shape.pattern.FindStringSubmatchIndex(s[at:])
+		if !p.wordStart || startsWord(lower, at) {
+			match = p.pattern.FindStringSubmatchIndex(s[at:])
 		}
 		if match == nil {
 			at++
