@@ -67,10 +67,13 @@ func (p *Policy) Client(authorize Authorizer, configured ...string) *http.Client
 	}
 	return &http.Client{
 		Transport: otelhttp.NewTransport(guard,
-			otelhttp.WithTracerProvider(p.tracing), otelhttp.WithPropagators(propagation.TraceContext{})),
+			otelhttp.WithTracerProvider(p.tracing), otelhttp.WithPropagators(propagation.TraceContext{}), otelhttp.WithFilter(inTrace)),
 		CheckRedirect: guard.checkRedirect,
 	}
 }
+
+// inTrace spares a call the cost of describing it for a span that nobody records.
+func inTrace(req *http.Request) bool { return trace.SpanContextFromContext(req.Context()).IsValid() }
 
 type guard struct {
 	policy    *Policy

@@ -29,6 +29,7 @@ func DialPipe(pipe *bufconn.Listener, options ...grpc.DialOption) (*grpc.ClientC
 	return grpc.NewClient("passthrough:///in-process", append(options,
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))...)
 }
 
@@ -38,7 +39,10 @@ func (e *Env) DialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
 }
 
 func (e *Env) dial(target string) (*grpc.ClientConn, error) {
-	options := []grpc.DialOption{grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...))}
+	options := []grpc.DialOption{
+		grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...)),
+		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connWindow),
+	}
 	if mutual, err := e.MeshTLS.credentials(); err != nil {
 		return nil, err
 	} else if mutual != nil {

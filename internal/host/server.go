@@ -26,6 +26,8 @@ const (
 	maxRequestBytes = 16 << 20
 	// Goroutines that are kept for calls, so that each need not grow a stack anew. It is no limit.
 	streamWorkers = 64
+	// Fixed flow-control windows. To size them itself, gRPC follows nearly every message with a ping.
+	streamWindow, connWindow = 256 << 10, 16 << 20
 )
 
 // Guard decides whether a call to the gRPC method may go ahead, and in which context.
@@ -60,6 +62,7 @@ func (e *Env) NewServer(guard Guard, options ...grpc.ServerOption) *grpc.Server 
 		grpc.StatsHandler(otelgrpc.NewServerHandler(e.traceOptions()...)),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.NumStreamWorkers(streamWorkers),
+		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connWindow),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 		grpc.ChainUnaryInterceptor(unary, recovery.UnaryServerInterceptor(), validating.UnaryServerInterceptor(protovalidate.GlobalValidator)),
 		grpc.ChainStreamInterceptor(stream, recovery.StreamServerInterceptor(), validating.StreamServerInterceptor(protovalidate.GlobalValidator)),

@@ -93,8 +93,11 @@ func (c *client) authorize(req *http.Request) error {
 		token = "Token token=" + token
 	}
 	req.Header.Set("Authorization", token)
+	if req.Method == http.MethodGet {
+		return nil
+	}
 	from, err := c.from()
-	if from != "" && req.Method != http.MethodGet {
+	if from != "" {
 		req.Header.Set("From", from)
 	}
 	return err
