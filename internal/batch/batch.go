@@ -5,7 +5,6 @@ package batch
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -13,10 +12,7 @@ import (
 )
 
 const (
-	maxItems = 64
-	// With two senders one batch gathers while the other is in flight. More
-	// would make the batches smaller.
-	senders     = 2
+	maxItems    = 64
 	callTimeout = 3 * time.Second
 )
 
@@ -59,22 +55,17 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, item In) (Out, error) {
 	}
 }
 
-// Run sends batches until ctx ends.
+// Run sends batches until ctx ends, one at a time: Redis takes them in turn anyway,
+// and a second in flight would only make both smaller.
 func (b *Batcher[In, Out]) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for range senders {
-		running.Go(func() {
-			for {
-				select {
-				case first := <-b.waiting:
-					b.send(ctx, b.gather(first))
-				case <-ctx.Done():
-					return
-				}
-			}
-		})
+	for {
+		select {
+		case first := <-b.waiting:
+			b.send(ctx, b.gather(first))
+		case <-ctx.Done():
+			return
+		}
 	}
-	running.Wait()
 }
 
 func (b *Batcher[In, Out]) gather(first request[In, Out]) []request[In, Out] {

@@ -15,10 +15,7 @@ func TestWaitingItemsTravelTogetherAndFailApart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const items, bad = 20, 13
 		var largest int
-		var mu sync.Mutex
 		batcher := New(func(_ context.Context, numbers []int) (doubled []int, _ error) {
-			mu.Lock()
-			defer mu.Unlock()
 			if largest = max(largest, len(numbers)); slices.Contains(numbers, bad) {
 				return nil, status.Error(codes.InvalidArgument, "unlucky")
 			}
@@ -38,7 +35,7 @@ func TestWaitingItemsTravelTogetherAndFailApart(t *testing.T) {
 		synctest.Wait()
 		go batcher.Run(t.Context())
 		callers.Wait()
-		if largest < items/senders {
+		if largest != items {
 			t.Errorf("the largest batch had %d items", largest)
 		}
 	})
