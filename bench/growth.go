@@ -43,7 +43,12 @@ func manySessions() (figures []figure) {
 		{"events", read("/v1/sessions/pagerduty:Q7/events")},
 		{"recall", read("/v1/sessions/pagerduty:Q997/earlier")},
 		{"status", read("/v1/status")},
+		{"approvals", read("/v1/approvals")},
+		{"dead letters", read("/v1/dead-letters")},
 		{"A2A send", func(s *stack) { s.chat("/v1/a2a", sendMessage("SendMessage", rand.Text())) }},
+		{"A2A list", func(s *stack) {
+			s.chat("/v1/a2a", []byte(`{"jsonrpc":"2.0","id":1,"method":"ListTasks","params":{"includeArtifacts":true}}`))
+		}},
 		{"AG-UI run", func(s *stack) { s.chat("/v1/agui", run(rand.Text())) }},
 	} {
 		figures = append(figures, figure{c.name + ", 100,000 against 1,000", slowdown(small, large, c.call)})
