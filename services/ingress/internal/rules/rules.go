@@ -52,6 +52,8 @@ type rule struct {
 	priority int32
 	message  *template.Template
 	context  []*template.Template
+	// The text of all its templates.
+	templateSource string
 }
 
 // Compile checks the rules at a place in the config, and reports every mistake.
@@ -97,6 +99,7 @@ func compile(env *cel.Env, at config.Place, spec *configv1.Rule) (rule, error) {
 	var err error
 	r.when, err = expr.Compile(env, spec.GetWhen(), cel.BoolType)
 	check(at.At("when"), err)
+	r.templateSource = spec.GetMessage() + strings.Join(spec.GetContext(), "")
 	r.message, err = parseTemplate(spec.GetMessage())
 	check(at.At("message"), err)
 	for i, line := range spec.GetContext() {
@@ -161,7 +164,7 @@ func (r rule) render(variables expr.Variables, decision *Decision) {
 	if r.message == nil && len(r.context) == 0 {
 		return
 	}
-	bindings := bindingsOf(variables)
+	bindings := bindingsOf(variables, r.templateSource)
 	render := func(t *template.Template) string {
 		text, err := t.Render(bindings)
 		if err != nil {

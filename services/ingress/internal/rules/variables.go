@@ -2,6 +2,8 @@ package rules
 
 import (
 	"cmp"
+	"strings"
+	"sync"
 
 	"github.com/osteele/liquid"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -22,21 +24,28 @@ func (f Facts) typed() map[string]proto.Message {
 }
 
 func (f Facts) variables() expr.Variables {
-	variables := expr.Variables{"payload": expr.Payload(f.Payload)}
+	// CEL calls the function if it needs the value, which most rules do not.
+	variables := expr.Variables{"payload": sync.OnceValue(func() any { return expr.Payload(f.Payload) })}
 	for name, message := range f.typed() {
 		variables[name] = message
 	}
 	return variables
 }
 
-// bindingsOf gives templates the same variables under the same field names. An
-// empty field is absent, so that `{% if %}` and `default` treat it as false.
-func bindingsOf(variables expr.Variables) liquid.Bindings {
+// bindingsOf gives templates the variables that their source names, under the same field
+// names. An empty field is absent, so that `{% if %}` and `default` treat it as false.
+func bindingsOf(variables expr.Variables, source string) liquid.Bindings {
 	bindings := liquid.Bindings{}
 	for name, value := range variables {
-		if message, ok := value.(proto.Message); ok {
-			encoded, _ := protojson.MarshalOptions{UseProtoNames: true}.Marshal(message) // What fails to encode renders empty.
+		if !strings.Contains(source, name) {
+			continue
+		}
+		switch v := value.(type) {
+		case proto.Message:
+			encoded, _ := protojson.MarshalOptions{UseProtoNames: true}.Marshal(v) // What fails to encode renders empty.
 			value = expr.Payload(encoded)
+		case func() any:
+			value = v()
 		}
 		bindings[name] = value
 	}
