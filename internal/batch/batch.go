@@ -5,6 +5,7 @@ package batch
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -12,7 +13,10 @@ import (
 )
 
 const (
-	maxItems    = 64
+	maxItems = 64
+	// With two senders a call that hangs on one replica does not hold up the next.
+	// More would make the batches smaller.
+	senders     = 2
 	callTimeout = 3 * time.Second
 )
 
@@ -55,17 +59,22 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, item In) (Out, error) {
 	}
 }
 
-// Run sends batches until ctx ends, one at a time: Redis takes them in turn anyway,
-// and a second in flight would only make both smaller.
+// Run sends batches until ctx ends.
 func (b *Batcher[In, Out]) Run(ctx context.Context) {
-	for {
-		select {
-		case first := <-b.waiting:
-			b.send(ctx, b.gather(first))
-		case <-ctx.Done():
-			return
-		}
+	var running sync.WaitGroup
+	for range senders {
+		running.Go(func() {
+			for {
+				select {
+				case first := <-b.waiting:
+					b.send(ctx, b.gather(first))
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
 	}
+	running.Wait()
 }
 
 func (b *Batcher[In, Out]) gather(first request[In, Out]) []request[In, Out] {
