@@ -39,14 +39,15 @@ func TestRefusesARedisThatCouldLoseData(t *testing.T) {
 
 func TestAShortLogTakesLittleMemory(t *testing.T) {
 	t.Parallel()
-	for most, args := range map[int64][]string{2000: nil, 6000: {"--rename-command", "COPY", ""}} {
-		f := open(t, "standalone", testkit.StartRedis(t, args...).URL(), Options{})
+	for disabled, most := range map[string]int64{"FLUSHALL": 2000, "COPY": 6000, "RENAME": 6000} {
+		f := open(t, "standalone", testkit.StartRedis(t, "--rename-command", disabled, "").URL(), Options{})
 		f.admit(message("a", turn, "first"), message("a", turn, "second"))
 		f.equal(f.kinds("a"), []string{"message", "message"})
 		used, err := f.redis.MemoryUsage(t.Context(), scriptKeys(agent)[0]+"log:a").Result()
 		if testkit.Must(t, err); used > most {
-			t.Errorf("with %v the log takes %d bytes", args, used)
+			t.Errorf("without %s the log takes %d bytes", disabled, used)
 		}
+		f.equal(f.redis.Exists(t.Context(), scriptKeys(agent)[0]+"spare").Val(), int64(0))
 	}
 }
 

@@ -19,10 +19,12 @@ local function sequence_of(entry) return tonumber(string.match(entry[1], '^%d+')
 local ALWAYS_KEPT = 10000
 
 -- Redis sets 4 KB aside for a new stream, which is three times what most incidents
--- come to. A copy is only as large as its content, and grows with it. Before
--- 6.2, Redis has no COPY and sets nothing aside.
+-- come to. A copy is only as large as its content, and grows with it. Where
+-- either command is missing or forbidden, the write around this must still go through.
 local function shrink_log(key)
-  if redis.pcall('COPY', keys.log(key), keys.spare) == 1 then call('RENAME', keys.spare, keys.log(key)) end
+  if redis.pcall('COPY', keys.log(key), keys.spare) == 1 and redis.pcall('RENAME', keys.spare, keys.log(key)).err then
+    call('DEL', keys.spare)
+  end
 end
 
 local function log(key, event, work, role)
