@@ -139,10 +139,11 @@ func TestSolidPingIsToldToDecideByCommand(t *testing.T) {
 	t.Parallel()
 	m := harness.Start(t, withCallers(harness.Setup{Agent: ownAgent + "channels: {solidping: {callers: [bot]}}"}))
 	m.Work(worker.Turns, func(_ context.Context, turn *worker.Work) error {
-		return turn.Ask("A lock.", &sessionv1.ToolCall{Id: "1", Name: "terminate", Arguments: "{}"})
+		return turn.Ask(strings.Repeat("x", 5000), &sessionv1.ToolCall{Id: "1", Name: "terminate", Arguments: "{}"})
 	})
 	task := callAs(m, "bot", bytes.Replace(solidPingEvent("created", "active"), []byte("true"), []byte("false"), 1)).task(t)
 	equal(t, task.Status.State, a2a.TaskStateInputRequired)
-	testkit.Contains(t, task.Status.Message.Parts[0].Text(), "terminate", "incidentmesh approvals approve ")
+	testkit.Contains(t, task.Status.Message.Parts[0].Text(), "terminate", "incidentmesh approvals approve ", "x"+cutForSolidPing)
+	equal(t, len(task.Status.Message.Parts[0].Text()), 4096)
 	testkit.Lacks(t, task.Status.Message.Parts[0].Text(), "message on this task")
 }

@@ -3,7 +3,6 @@ package a2a
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -11,8 +10,6 @@ import (
 	sessionv1 "github.com/incidentmesh/incidentmesh/gen/incidentmesh/session/v1"
 	"github.com/incidentmesh/incidentmesh/internal/a2aparts"
 	"github.com/incidentmesh/incidentmesh/internal/approval"
-	"github.com/incidentmesh/incidentmesh/internal/config"
-	"github.com/incidentmesh/incidentmesh/internal/text"
 )
 
 // states has A2A's name for each of session's, in their order.
@@ -38,16 +35,8 @@ func infoOf(task *sessionv1.Task) a2a.TaskInfo {
 	return a2a.TaskInfo{TaskID: a2a.TaskID(task.GetId()), ContextID: task.GetConversation()}
 }
 
-func forSolidPing(task *sessionv1.Task) bool {
-	return slices.ContainsFunc(task.GetEvents(), func(e *sessionv1.Event) bool { return e.GetMessage().GetSource() == config.SolidPing })
-}
-
 // viewOf returns a task as A2A has it, with at most so much history if a length is given.
 func (c *call) viewOf(task *sessionv1.Task, historyLength *int) *a2a.Task {
-	if forSolidPing(task) {
-		historyLength = cmp.Or(historyLength, new(0))
-		c.fitSolidPing(task)
-	}
 	info := infoOf(task)
 	view := &a2a.Task{ID: info.TaskID, ContextID: info.ContextID, Status: statusOf(task)}
 	for _, event := range task.GetEvents() {
@@ -63,20 +52,14 @@ func (c *call) viewOf(task *sessionv1.Task, historyLength *int) *a2a.Task {
 			view.Artifacts = append(view.Artifacts, artifactsOf(event)...)
 		}
 	}
+	if forSolidPing(task) {
+		historyLength = cmp.Or(historyLength, new(0))
+		c.fitSolidPing(task, view)
+	}
 	if historyLength != nil {
 		view.History = view.History[max(0, len(view.History)-*historyLength):]
 	}
 	return view
-}
-
-// fitSolidPing cuts replies where SolidPing would, and links to the rest.
-func (c *call) fitSolidPing(task *sessionv1.Task) {
-	link := c.env.Config.ConsoleLink(c.agent, task.GetKey())
-	for _, event := range task.GetEvents() {
-		if ended := event.GetTurnEnded(); ended != nil {
-			ended.Reply, ended.Attachments = text.ClipWithLink(ended.GetReply(), config.SolidPingCommentBytes, link), nil
-		}
-	}
 }
 
 func asks(end *sessionv1.Event) bool {
@@ -116,11 +99,12 @@ func agentMessage(info a2a.TaskInfo, event *sessionv1.Event, text string, attach
 
 // directReply is the answer of an agent that made no task.
 func (c *call) directReply(task *sessionv1.Task) *a2a.Message {
-	if forSolidPing(task) {
-		c.fitSolidPing(task)
-	}
 	end := lastEvent(task)
-	return agentMessage(a2a.TaskInfo{ContextID: task.GetConversation()}, end, end.GetTurnEnded().GetReply(), end.GetTurnEnded().GetAttachments())
+	reply := agentMessage(a2a.TaskInfo{ContextID: task.GetConversation()}, end, end.GetTurnEnded().GetReply(), end.GetTurnEnded().GetAttachments())
+	if forSolidPing(task) {
+		reply.Parts = c.asComment(task, reply.Parts)
+	}
+	return reply
 }
 
 // artifactsOf has a turn's reply as one part, under the turn's id, and then its attachments.
