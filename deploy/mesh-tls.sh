@@ -6,7 +6,7 @@ umask 077
 mkdir -p "${1:?usage: mesh-tls.sh FOLDER [NAME...]}"
 cd "$1"
 shift
-[ -f .gitignore ] || echo '*.key' > .gitignore
+grep -qsxF '*.key' .gitignore || printf '\n*.key\n' >> .gitignore
 names=DNS:ingress,DNS:session,DNS:agentproxy,DNS:writeback,DNS:localhost,IP:127.0.0.1
 for name; do names=$names,$name; done
 

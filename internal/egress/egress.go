@@ -72,7 +72,8 @@ func (p *Policy) Client(authorize Authorizer, configured ...string) *http.Client
 	}
 }
 
-// inTrace spares a call the cost of describing it for a span that nobody records.
+// inTrace leaves out the calls that are part of no trace, which without an exporter is
+// nearly all. Describing one costs the same whether or not its span is recorded.
 func inTrace(req *http.Request) bool { return trace.SpanContextFromContext(req.Context()).IsValid() }
 
 type guard struct {

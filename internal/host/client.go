@@ -26,10 +26,9 @@ func NewPipe() *bufconn.Listener { return bufconn.Listen(256 << 10) }
 
 // DialPipe connects to the gRPC server behind a pipe.
 func DialPipe(pipe *bufconn.Listener, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///in-process", append(options,
+	return grpc.NewClient("passthrough:///in-process", append(withWindows(options...),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))...)
 }
 
@@ -39,10 +38,7 @@ func (e *Env) DialPipe(pipe *bufconn.Listener) (*grpc.ClientConn, error) {
 }
 
 func (e *Env) dial(target string) (*grpc.ClientConn, error) {
-	options := []grpc.DialOption{
-		grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...)),
-		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connWindow),
-	}
+	options := withWindows(grpc.WithStatsHandler(otelgrpc.NewClientHandler(e.traceOptions()...)))
 	if mutual, err := e.MeshTLS.credentials(); err != nil {
 		return nil, err
 	} else if mutual != nil {
@@ -62,6 +58,10 @@ func (e *Env) dial(target string) (*grpc.ClientConn, error) {
 	token := func() (string, error) { return e.Secrets.Get(secrets.MeshToken) }
 	// A service has no address for a peer that it never calls.
 	return worker.DialFunc(cmp.Or(target, "passthrough:///unused"), token, options...)
+}
+
+func withWindows(options ...grpc.DialOption) []grpc.DialOption {
+	return append(options, grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connWindow))
 }
 
 func (e *Env) traceOptions() []otelgrpc.Option {

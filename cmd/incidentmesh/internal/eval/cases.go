@@ -115,10 +115,10 @@ func (c *Case) addFile(name string, data []byte) error {
 	err := wire.Unmarshal(data, &file)
 	switch malformed, isMalformed := errors.AsType[*json.SyntaxError](err); {
 	case isMalformed:
-		return fmt.Errorf("line %d: %w", bytes.Count(data[:malformed.Offset], []byte("\n"))+1, err)
+		return fmt.Errorf("line %d: %w", bytes.Count(data[:max(malformed.Offset-1, 0)], []byte("\n"))+1, err)
 	case err != nil:
 		return err
-	case name == alertsFile && len(file.Alerts) > 0:
+	case name == alertsFile && file.Alerts != nil:
 		c.alerts = file.Alerts
 	case file.Session != nil:
 		return c.addExport(file.Export)
