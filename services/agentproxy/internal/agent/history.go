@@ -12,6 +12,7 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/approval"
 	"github.com/incidentmesh/incidentmesh/internal/redact"
 	"github.com/incidentmesh/incidentmesh/internal/text"
+	"github.com/incidentmesh/incidentmesh/worker"
 )
 
 // History is a session as a conversation, for an agent that keeps none itself.
@@ -94,6 +95,10 @@ func LoadHistory(ctx context.Context, sessions sessionv1.SessionServiceClient, r
 		}
 		redactor.Message(page)
 		for _, event := range page.GetEvents() {
+			// A worker that was frozen can get here before its lease's timer fires.
+			if event.GetWorkId() == turn.ID() && (event.GetTurnEnded() != nil || event.GetAttempt() > turn.GetAttempt()) {
+				return nil, worker.ErrLeaseLost
+			}
 			b.take(event)
 			after = event.GetSequence()
 		}
