@@ -51,14 +51,16 @@ func Run(ctx context.Context, options Options, specs ...Spec) (err error) {
 	if err := errors.Join(tracingErr, metricsErr); err != nil {
 		return fmt.Errorf("OTEL_* settings: %w", err)
 	}
+	buildErr := p.build(specs, tracing, metrics)
+	// After build, so that the gauges are read a last time before their services are closed.
 	p.onStop(func() error {
 		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()
 		_ = errors.Join(tracing.Stop(flush), metrics.Stop(flush)) // A collector that is down is no reason to fail.
 		return nil
 	})
-	if err := p.build(specs, tracing, metrics); err != nil {
-		return err
+	if buildErr != nil {
+		return buildErr
 	}
 	if err := errors.Join(p.serveGRPC(ctx), p.serveOps(ctx)); err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -93,8 +92,7 @@ func (s *Store) runWith(ctx context.Context, agent string, args *arguments, call
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	default:
-		// The metrics are read a last time after the client is closed.
-		if !s.failing.Swap(true) && !errors.Is(err, redis.ErrClosed) {
+		if !s.failing.Swap(true) {
 			s.options.Logger.ErrorContext(ctx, "a call to Redis failed", "error", err)
 		}
 		return nil, fault.New(fault.Unavailable, "Redis cannot take the call now")
