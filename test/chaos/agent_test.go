@@ -24,8 +24,8 @@ type agent struct {
 	mu sync.Mutex
 	// By incident.
 	restarts map[string]int
-	// How many runs had the second note without the first before it.
-	outOfOrder int
+	// The runs that had the second note without the first before it.
+	outOfOrder []string
 	// misbehave answers in the agent's place, and says whether it did.
 	misbehave func(http.ResponseWriter, *http.Request) bool
 }
@@ -51,7 +51,7 @@ func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.Contains(run, `"approved":true`):
 		a.restarts[incidentID.FindStringSubmatch(run)[1]]++
 	case found && !strings.Contains(before, "step 1"):
-		a.outOfOrder++
+		a.outOfOrder = append(a.outOfOrder, run)
 	case strings.Contains(run, needsRestart) && !strings.Contains(run, "toolCalls"):
 		events = []string{
 			`{"type": "TOOL_CALL_CHUNK", "toolCallId": "c", "toolCallName": "restart"}`,

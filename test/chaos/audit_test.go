@@ -34,7 +34,10 @@ func (w *world) audit(from int) {
 	}
 	w.agent.mu.Lock()
 	defer w.agent.mu.Unlock()
-	found.turnsOutOfOrder += w.agent.outOfOrder
+	for _, run := range w.agent.outOfOrder {
+		found.turnsOutOfOrder++
+		w.t.Logf("the agent heard things out of order: %s", run)
+	}
 	for _, runs := range w.agent.restarts {
 		found.toolsRunTwice += runs - 1
 	}
@@ -57,6 +60,7 @@ func (w *world) auditIncident(id string, found *harm) (ended []*sessionv1.TurnEn
 		case event.GetTurnStarted() != nil:
 			if (running != "" && running != turn) || slices.Index(waiting, turn) != 0 {
 				found.turnsOutOfOrder++
+				w.t.Logf("%s started %s out of order:\n%s", id, turn, w.clients[0].Log("pagerduty:"+id))
 			}
 			running = turn
 		case event.GetTurnEnded() != nil:
@@ -78,6 +82,7 @@ func (w *world) auditIncident(id string, found *harm) (ended []*sessionv1.TurnEn
 	found.duplicateNotes += max(0, len(posted)-len(ended))
 	if len(posted) == len(ended) && !slices.Equal(posted, delivered) {
 		found.turnsOutOfOrder++
+		w.t.Logf("%s has the notes %v, and its log the deliveries %v", id, posted, delivered)
 	}
 	return ended
 }

@@ -94,7 +94,7 @@ func TestRedisEmptied(t *testing.T) {
 		testkit.Must(t, errors.Join(redis.Client().FlushAll(t.Context()).Err(), redis.Client().ScriptFlush(t.Context()).Err()))
 		firstAfter = min(int(w.begun.Load()), *incidents*4/5) + 1
 	})
-	w.agent.outOfOrder = 0 // An incident whose first note was lost has only its second.
+	w.agent.outOfOrder = nil // An incident whose first note was lost has only its second.
 	w.audit(firstAfter)
 }
 
@@ -201,8 +201,10 @@ func TestSoakStaysFlat(t *testing.T) {
 	for range rounds {
 		w.storm(*incidents/2, func() {})
 		// The notes' echoes come one at a time, and each opens its session again.
-		for deadline := time.Now().Add(settleWithin); len(w.clients[0].Keys()) > 0 && time.Now().Before(deadline); {
-			time.Sleep(100 * time.Millisecond)
+		for deadline := time.Now().Add(settleWithin); len(w.clients[0].Keys()) > 0; time.Sleep(100 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("gave up waiting until the sessions have expired")
+			}
 		}
 		bytes, running = append(bytes, 0), append(running, 0)
 		for _, key := range client.Keys(ctx, "*").Val() {

@@ -125,3 +125,30 @@ func TestModelToolsAndApprovalJoinTheTrace(t *testing.T) {
 		return maps.Equal(got, want)
 	})
 }
+
+func TestMergedEventIsALinkAndLogsNameTheTrace(t *testing.T) {
+	t.Parallel()
+	traces, env := receive(t)
+	f, steer := startFleet(t, env...), "/v1/agents/responder/"
+	f.Do(http.MethodPost, steer+"pause", nil, "X-Api-Key", harness.AdminToken)
+	incident := f.pager.Open("Q1")
+	f.Send("triggered", incident, "")
+	f.Send("reopened", incident, "")
+	f.Do(http.MethodPost, steer+"resume", nil, "X-Api-Key", harness.AdminToken)
+
+	merged := f.Events("pagerduty:Q1")[1].GetTrace().GetTraceparent()
+	testkit.Eventually(t, "the turn links to the second event's trace", func() bool {
+		traces.mu.Lock()
+		defer traces.mu.Unlock()
+		for _, s := range traces.spans {
+			if links := s.GetLinks(); s.GetName() == "process turns" && len(links) == 1 {
+				return strings.Contains(merged, hex.EncodeToString(links[0].GetTraceId()))
+			}
+		}
+		return false
+	})
+
+	const traceID = "0af7651916cd43dd8448eb211c80319c"
+	f.Do(http.MethodPost, "/v1/channels/pagerduty", []byte("{}"), "Traceparent", "00-"+traceID+"-b7ad6b7169203331-01")
+	f.services["ingress"].Await(t, "trace_id="+traceID)
+}

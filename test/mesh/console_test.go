@@ -46,3 +46,14 @@ func TestDevRefusesForeignPages(t *testing.T) {
 	status := func(headers ...string) int { return m.Do(http.MethodGet, "/v1/sessions", nil, headers...).Status }
 	equal(t, []int{status(), status("Origin", m.URL), status("Host", "rebound.example"), status("Origin", "https://other.example"), status("Origin", "null")}, []int{200, 200, 403, 403, 403})
 }
+
+func TestConsoleHasAStrictPolicy(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{})
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, m.URL, nil)
+	page, err := egress.Exchange(m.Within(testkit.Patience), req)
+	testkit.Must(t, err)
+	policy := page.Header.Get("Content-Security-Policy")
+	testkit.Contains(t, policy, "default-src 'none'", "script-src 'self';", "img-src 'self';", "frame-ancestors 'none'")
+	testkit.Lacks(t, policy, "unsafe")
+}

@@ -66,7 +66,7 @@ func TestSolidPingsSequence(t *testing.T) {
 	close(release)
 	m.Await(&ingressv1.ReceiveResponse{Session: key}, "turn_ended")
 	polled := callAs(m, "bot", rpc("GetTask", byID(task.ID)))
-	equal(t, []int{len(polled.task(t).Artifacts), len(polled.task(t).Artifacts[0].Parts), len(polled.task(t).Artifacts[0].Parts[0].Text())}, []int{1, 1, 4096})
+	equal(t, []int{len(polled.task(t).Artifacts), len(polled.task(t).Artifacts[0].Parts), len(polled.task(t).Artifacts[0].Parts[0].Text()), len(polled.Result) >> 19}, []int{1, 1, 4096, 0})
 	testkit.Contains(t, polled.task(t).Artifacts[0].Parts[0].Text(), "<"+cutForSolidPing)
 
 	callAs(m, "bot", solidPingEvent("resolved", "resolved")).quiet(t)

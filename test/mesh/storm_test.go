@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -114,4 +115,14 @@ func TestWatcherThatNeverReadsSlowsNoTurn(t *testing.T) {
 	})
 	testkit.Eventually(t, "the note is posted", func() bool { return len(m.Pager.Notes("Q1")) == 1 })
 	equal(t, m.Session(taken.GetSession()).GetTurns(), 1)
+}
+
+func TestUnclaimedQueueShowsInTheMetrics(t *testing.T) {
+	t.Parallel()
+	m := harness.Start(t, harness.Setup{Agent: ownAgent + postingNotes})
+	m.Send("triggered", m.Pager.Open("Q1"), "")
+	aged := regexp.MustCompile(`incidentmesh_queue_age_seconds\{agent="responder",queue="turns"\} [\d.]*[1-9]`)
+	testkit.Eventually(t, "the queue has an age", func() bool {
+		return aged.MatchString(m.Do(http.MethodGet, "/metrics", nil, "X-Api-Key", harness.AdminToken).Body)
+	})
 }
