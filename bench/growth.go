@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// slowdown returns the median time of a call on the second stack over that on the first.
+// slowdown returns the median time of the second call over that of the first.
 // The two take turns, so that a slow spell of the machine hits both.
-func slowdown(small, large *stack, call func(*stack)) float64 {
+func slowdown(small, large func()) float64 {
 	var took [2][]float64
 	for range 200 {
-		for i, s := range []*stack{small, large} {
+		for i, call := range []func(){small, large} {
 			began := time.Now()
-			call(s)
+			call()
 			took[i] = append(took[i], milliseconds(time.Since(began)))
 		}
 	}
@@ -51,7 +51,7 @@ func manySessions() (figures []figure) {
 		}},
 		{"AG-UI run", func(s *stack) { s.chat("/v1/agui", run(rand.Text())) }},
 	} {
-		figures = append(figures, figure{c.name + ", 100,000 against 1,000", slowdown(small, large, c.call)})
+		figures = append(figures, figure{c.name + ", 100,000 against 1,000", slowdown(func() { c.call(small) }, func() { c.call(large) })})
 	}
 	return figures
 }
@@ -62,12 +62,7 @@ func longSession() []figure {
 	const long, short = 0, 1000
 	inParallel(senders, 5000, func(int) { s.post("acknowledged", long) })
 	inParallel(senders, 5*short, func(i int) { s.post("acknowledged", 1+i/5) })
-	other, next := *s, 0
-	return []figure{{"a webhook, 5,000 events against 5", slowdown(&other, s, func(called *stack) {
-		if next++; called == s {
-			s.post("acknowledged", long)
-		} else {
-			s.post("acknowledged", next)
-		}
-	})}}
+	next := 0
+	toShort := func() { next++; s.post("acknowledged", next) }
+	return []figure{{"a webhook, 5,000 events against 5", slowdown(toShort, func() { s.post("acknowledged", long) })}}
 }

@@ -26,10 +26,8 @@ import (
 	"github.com/incidentmesh/incidentmesh/internal/wire"
 )
 
-// The secrets that stand in for the channel's own. The second is never set.
-const (
-	noSecret = "INCIDENTMESH_EVAL_UNSIGNED"
-)
+// noSecret stands in for the channel's signing secret, and is never set.
+const noSecret = "INCIDENTMESH_EVAL_UNSIGNED"
 
 // Result is how a case went.
 type Result struct {

@@ -68,22 +68,28 @@ func (g *Gate) identifyByCookie(header http.Header, otherwise error) (Caller, er
 	var p pass
 	var caller Caller
 	if !readSigned(header, passCookie, &p, func() (secret string) {
-		i := slices.IndexFunc(g.callers, func(c Caller) bool { return c.Name == p.Caller })
-		if i < 0 {
-			return ""
-		}
-		// One that cannot be read lets nobody in.
-		if caller = g.callers[i]; p.Entry == "" && caller.GetToken() != nil {
-			secret, _ = g.env.Secrets.Get(caller.GetToken().GetSecret())
-		} else if slices.Contains(entriesOf(caller), p.Entry) {
-			secret, _ = g.clientSecret()
-			caller.Person = p.Person
-		}
+		caller, secret = g.holderOf(p)
 		return secret
 	}) {
 		return Caller{}, otherwise
 	}
 	return caller, nil
+}
+
+// holderOf returns whom a pass claims to be for, and the secret that must have signed it.
+// That is empty, and lets nobody in, if it cannot be read or the config lists no such holder.
+func (g *Gate) holderOf(p pass) (caller Caller, secret string) {
+	i := slices.IndexFunc(g.callers, func(c Caller) bool { return c.Name == p.Caller })
+	if i < 0 {
+		return Caller{}, ""
+	}
+	if caller = g.callers[i]; p.Entry == "" && caller.GetToken() != nil {
+		secret, _ = g.env.Secrets.Get(caller.GetToken().GetSecret())
+	} else if slices.Contains(entriesOf(caller), p.Entry) {
+		secret, _ = g.clientSecret()
+		caller.Person = p.Person
+	}
+	return caller, secret
 }
 
 func entriesOf(caller Caller) (entries []string) {

@@ -1,7 +1,6 @@
 package agui
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -84,7 +83,7 @@ func (r *run) answered(ctx context.Context, callIDs []string) (*sessionv1.Approv
 
 func (r *run) decision(request *sessionv1.ApprovalRequest) (*sessionv1.Decision, error) {
 	decision := &sessionv1.Decision{Code: request.GetCode(), Choice: sessionv1.Choice_CHOICE_ALLOW_ONCE, Actor: r.Caller.Actor()}
-	decision.Actor.Name = cmp.Or(r.Caller.Person, r.in.typist())
+	decision.Actor.Name = r.speaker()
 	standing := map[string]int{}
 	for _, call := range request.GetCalls() {
 		given, found := r.in.answers[call.GetId()]

@@ -93,7 +93,7 @@ func (r *run) scope(prefix string) string { return prefix + r.Key + "\x00" + r.i
 func (r *run) message(prefix string, sent protocol.Message) *sessionv1.Message {
 	said, attachments := protocol.ReadContent(sent.Content)
 	message := r.Message(r.scope(prefix), sent.ID, said)
-	message.Attachments, message.Rehearsal, message.Actor.Name = attachments, r.in.rehearsal(), cmp.Or(r.Caller.Person, r.in.typist())
+	message.Attachments, message.Rehearsal, message.Actor.Name = attachments, r.in.rehearsal(), r.speaker()
 	return message
 }
 
@@ -146,3 +146,6 @@ func eventsOf(messages []protocol.Message, withTools bool) []*sessionv1.Event {
 	}
 	return events
 }
+
+// speaker prefers the person who has signed in to the one whom the caller names.
+func (r *run) speaker() string { return cmp.Or(r.Caller.Person, r.in.typist()) }

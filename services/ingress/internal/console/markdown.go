@@ -31,23 +31,28 @@ func serveMarkdown(w http.ResponseWriter, r *http.Request) {
 	_ = render(w, source) // Only writing can fail.
 }
 
-// render keeps what looks like HTML as text, and makes a link of an image.
 func render(w io.Writer, source []byte) error {
 	wide := slices.ContainsFunc(bytes.Split(source, []byte("\n")), func(line []byte) bool { return bytes.Count(line, []byte("|")) > maxColumns })
 	if len(source) > maxMarkdownBytes || wide {
 		_, err := fmt.Fprintf(w, "<pre>%s</pre>", util.EscapeHTML(source))
 		return err
 	}
+	return markdown.Convert(source, w)
+}
+
+var markdown = newMarkdown()
+
+// newMarkdown keeps what looks like HTML as text, and makes a link of an image.
+func newMarkdown() goldmark.Markdown {
 	isHTML := func(p util.PrioritizedValue) bool {
 		return p.Value == parser.NewHTMLBlockParser() || p.Value == parser.NewRawHTMLParser()
 	}
-	markdown := goldmark.New(
+	return goldmark.New(
 		goldmark.WithParser(parser.NewParser(
 			parser.WithBlockParsers(slices.DeleteFunc(parser.DefaultBlockParsers(), isHTML)...),
 			parser.WithInlineParsers(slices.DeleteFunc(parser.DefaultInlineParsers(), isHTML)...))),
 		goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone)), extension.Linkify),
 		goldmark.WithRendererOptions(html.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(imagesAsLinks{}, 0))))
-	return markdown.Convert(source, w)
 }
 
 type imagesAsLinks struct{}

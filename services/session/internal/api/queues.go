@@ -26,15 +26,20 @@ func (s *Server) GetStatus(ctx context.Context, req *sessionv1.GetStatusRequest)
 	return &sessionv1.GetStatusResponse{Agents: agents}, err
 }
 
-func holdupOf(status *sessionv1.AgentStatus, limits *configv1.Limits) (holdup string) {
-	const unclaimedAfter = 15 * time.Second
+func holdupOf(status *sessionv1.AgentStatus, limits *configv1.Limits) string {
 	var turns *sessionv1.QueueStatus
 	if i := slices.IndexFunc(status.GetQueues(), func(q *sessionv1.QueueStatus) bool { return q.GetName() == worker.Turns }); i >= 0 {
 		turns = status.GetQueues()[i]
 	}
+	holdup := whyTurnsWait(status, turns, limits)
 	if turns.GetReady()+turns.GetDelayed()-status.GetOpenApprovals() >= limits.GetBacklog() {
-		defer func() { holdup = strings.TrimPrefix(holdup+"; the backlog is full, so new incidents get 503", "; ") }()
+		return strings.TrimPrefix(holdup+"; the backlog is full, so new incidents get 503", "; ")
 	}
+	return holdup
+}
+
+func whyTurnsWait(status *sessionv1.AgentStatus, turns *sessionv1.QueueStatus, limits *configv1.Limits) string {
+	const unclaimedAfter = 15 * time.Second
 	switch {
 	case status.GetPaused():
 		return "the agent is paused"

@@ -19,7 +19,6 @@ const (
 	// PagerDuty retries for 48 hours.
 	rememberFor     = 72 * time.Hour
 	defaultPriority = 3
-	replicaWait     = 1500 * time.Millisecond
 
 	turnQueue = "turns"
 	// A work id tells its kind, so that a result can be encoded without a read.

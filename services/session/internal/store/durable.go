@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
+
+const replicaWait = 1500 * time.Millisecond
 
 // runDurably is run for a write that is about to be acknowledged.
 func (s *Store) runDurably(ctx context.Context, script *redis.Script, agent string, args *arguments) (*reader, error) {
